@@ -1,7 +1,9 @@
 """Every error that judge raises on purpose, arranged by what the caller can do about it."""
 
 import difflib
+import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 
 class JudgeError(Exception):
@@ -23,10 +25,21 @@ class MissingExtra(UsageError):
     """A feature needs packages that the base install leaves out."""
 
     def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(
-            f"{feature} needs the `{extra}` extra. "
-            f"In a checkout of judge, run: pip install '.[{extra}]'"
-        )
+        super().__init__(f"{feature} needs the `{extra}` extra. {_how_to_add(extra)}")
+
+
+def _how_to_add(extra: str) -> str:
+    """From where judge was installed, since a package of its name on an index is another one."""
+    from importlib import metadata
+
+    with suppress(metadata.PackageNotFoundError, ValueError, LookupError):
+        origin = json.loads(metadata.distribution("judge").read_text("direct_url.json") or "")
+        if git := origin.get("vcs_info"):
+            url = origin["url"].replace("file:///", "file://localhost/")  # pip 23 needs a host
+            return f"Run: pip install 'judge[{extra}] @ git+{url}@{git['commit_id']}'"
+        if "archive_info" in origin:
+            return f"Run: pip install 'judge[{extra}] @ {origin['url']}'"
+    return f"In a checkout of judge, run: pip install '.[{extra}]'"
 
 
 class RunStopped(JudgeError):

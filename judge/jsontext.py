@@ -3,9 +3,10 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
-from pydantic_core import from_json
+import msgspec.json
 
 Json = dict[str, Any]
 
@@ -13,6 +14,8 @@ _CANONICAL = json.JSONEncoder(
     sort_keys=True, separators=(",", ":"), allow_nan=False, check_circular=False
 )
 _LINE = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False)
+_NATIVE_SORTED = msgspec.json.Encoder(order="sorted")
+_NATIVE = msgspec.json.Encoder()
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _DECIMALS = 12
 
@@ -29,14 +32,19 @@ def whole_floats_as_ints(value: Any) -> Any:
 
 def canonical(value: Any, *, has_floats: bool = True) -> bytes:
     """Sorted keys, no spaces, ASCII escapes, and `0` for `0.0`."""
-    return _CANONICAL.encode(whole_floats_as_ints(value) if has_floats else value).encode("ascii")
+    value = whole_floats_as_ints(value) if has_floats else value
+    written = _natively(value, _NATIVE_SORTED)
+    if written and written.isascii() and 0x7F not in written:  # msgspec escapes neither
+        return written
+    return _CANONICAL.encode(value).encode("ascii")
 
 
 def parsed(stored: bytes) -> Any:
-    """JSON that judge wrote. pydantic's parser is several times as fast on short texts."""
+    """JSON that judge wrote. msgspec's parser is several times as fast."""
     try:
-        return from_json(stored)
-    except ValueError:  # it takes no lone surrogate, and the standard one words errors better
+        return msgspec.json.decode(stored)
+    except (msgspec.DecodeError, ValueError):
+        # msgspec takes no lone surrogate, and the standard parser words its errors better.
         return json.loads(stored)
 
 
@@ -46,7 +54,40 @@ def digest(value: Any) -> str:
 
 def line(value: Any) -> bytes:
     """One line of a JSON Lines file that people also read."""
+    if written := _natively(value, _NATIVE):
+        return msgspec.json.format(written, indent=0) + b"\n"
     return _utf8(_LINE.encode(value))
+
+
+def _natively(value: Any, encoder: msgspec.json.Encoder) -> bytes | None:
+    """The standard encoder defines the bytes. msgspec is five times as fast, where it agrees."""
+    try:
+        return encoder.encode(value) if _is_written_alike((value,)) else None
+    except (UnicodeEncodeError, RecursionError):  # the first is from a lone surrogate
+        return None
+
+
+def _is_written_alike(values: Iterable[Any]) -> bool:
+    """The two spell exponents differently, and msgspec also takes NaN, dates and sets."""
+    for value in values:
+        kind = type(value)
+        if kind is str:
+            continue
+        if kind is float:
+            if value and not 1e-4 <= abs(value) < 1e16:
+                return False
+        elif kind is dict:
+            for key in value:
+                if type(key) is not str:
+                    return False
+            if not _is_written_alike(value.values()):
+                return False
+        elif kind is list or kind is tuple:
+            if not _is_written_alike(value):
+                return False
+        elif not (kind is int or kind is bool or value is None):
+            return False
+    return True
 
 
 def document(value: Any) -> bytes:
@@ -60,7 +101,8 @@ def _utf8(text: str) -> bytes:
 
 def rounded(number: float) -> float:
     """Drop the digits on which two machines may disagree. Adding 0.0 turns -0.0 into 0.0."""
-    return round(float(number), _DECIMALS) + 0.0
+    number = float(number)
+    return (number if number.is_integer() else round(number, _DECIMALS)) + 0.0
 
 
 def valid_unicode(text: str) -> str:

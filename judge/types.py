@@ -2,11 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 from judge.jsontext import Json, canonical, rounded, whole_floats_as_ints
+from judge.messages import ChatMessage, Image, plain_conversation, with_images
 
 Kind = Literal[
     "chat", "completion", "likelihood", "embedding", "classification", "execution", "identity"
@@ -15,12 +16,21 @@ Finish = Literal["stop", "length", "filtered", "refused"]
 Order = Literal["output_first", "baseline_first"]
 PathLike = str | os.PathLike[str]
 
+NOT_GENERATED = "generation_error"
+"""The column that says why a row has no answer. Every scorer fails such a row."""
+USER_SCENARIO = "user_scenario"
+"""The column that holds what a simulated user was told to do."""
+
 _SCALARS = (int, float, str)
 
 
 def _present(**fields: Any) -> Json:
     """Leave out what is unset, so that a field added later changes no stored bytes."""
-    return {name: value for name, value in fields.items() if value or isinstance(value, _SCALARS)}
+    return {
+        name: value
+        for name, value in fields.items()
+        if value is not None and (value or isinstance(value, _SCALARS))
+    }
 
 
 @dataclass(slots=True, kw_only=True)
@@ -38,8 +48,42 @@ class Sample:
     cluster: str | None = None
     """Rows that share it (one question's turns) count as one observation in intervals."""
     metadata: Json = field(default_factory=dict)
+    messages: list[ChatMessage] = field(default_factory=list)
+    """Set only if the turns' texts do not tell all of the conversation. Read `conversation`."""
+    tools: list[Json] = field(default_factory=list)
+    """The tools that the model was offered, each with `name`, `description` and `parameters`."""
+    thinking: dict[str, list[str]] = field(default_factory=dict)
+    """What was left out of the `output` and of the `baseline`, one text a turn."""
+    images: list[Image] = field(default_factory=list)
+    """Each stands where its marker does in the texts."""
+    computed: Json = field(default_factory=dict)
+    """What the user's functions returned for the row, by check, so that a replay needs no code."""
     origin: str = field(default="", compare=False)
     """File and line, for messages. It is not stored."""
+
+    @property
+    def conversation(self) -> list[ChatMessage]:
+        """Every message, from the system's to the last one."""
+        thinking = self.thinking.get("output", ())
+        return self.messages or plain_conversation(self.system, self.input, self.output, thinking)
+
+    @property
+    def why_unanswered(self) -> str | None:
+        """Set if the app under test or `judge generate` gave the row no answer."""
+        why = self.metadata.get(NOT_GENERATED)
+        return str(why) if why else None
+
+    @property
+    def answer(self) -> str:
+        """What the assistant last said: the last `output` without its tool calls and results."""
+        in_last_reply = False
+        for message in reversed(self.messages):
+            if message.role == "assistant" and message.content:
+                return message.content
+            if message.role == "user" and in_last_reply:
+                return ""
+            in_last_reply |= message.role in ("assistant", "tool")
+        return "" if self.messages else self.output[-1]
 
     def to_json(self) -> Json:
         return {"id": self.id, "input": self.input, "output": self.output} | _present(
@@ -49,7 +93,21 @@ class Sample:
             system=self.system,
             cluster=self.cluster,
             metadata=self.metadata,
+            computed=self.computed,
+            messages=self.messages and [message.to_json() for message in self.messages],
+            tools=self.tools,
+            thinking=self.thinking,
+            images=self.images and [image.to_json() for image in self.images],
         )
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Self:
+        sample = cls(**stored)
+        if "messages" in stored:
+            sample.messages = [ChatMessage.from_json(each) for each in stored["messages"]]
+        if "images" in stored:
+            sample.images = list(map(Image.from_json, stored["images"]))
+        return sample
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,6 +123,15 @@ class Pin:
     system_prompt: str | None = None
     max_tokens: int | None = None
     params: Json = field(default_factory=dict)
+    earlier_defaults: Json = field(default_factory=dict)
+    """The settings that the model had before it was known to think. Their replies still count."""
+    default_limit: bool = field(default=False, compare=False)
+    """The user gave no token limit, so it may be fitted to the model. It is not stored."""
+
+    def to_json(self) -> Json:
+        stored = asdict(self)
+        del stored["default_limit"], stored["earlier_defaults"]
+        return stored | _present(earlier_defaults=self.earlier_defaults)
 
     @property
     def spec(self) -> str:
@@ -72,13 +139,19 @@ class Pin:
 
     def request(self, *, params: Json | None = None, **fields: Any) -> "Request":
         """A request to this model, with this pin's settings over the given `params`."""
-        settings = _present(temperature=self.temperature, max_tokens=self.max_tokens)
+        settings = dict(params or ())
+        if self.temperature is not None:
+            settings["temperature"] = self.temperature
+        if self.max_tokens is not None:
+            settings["max_tokens"] = self.max_tokens
         return Request(
             provider=self.provider,
             model=self.model,
             revision=self.revision,
             identity=self.identity,
-            params={**(params or {}), **settings, **self.params},
+            params=settings | self.params,
+            earlier_defaults=self.earlier_defaults,
+            default_limit=self.default_limit,
             **fields,
         )
 
@@ -98,6 +171,8 @@ class Request:
     revision: str | None = None
     identity: Json = field(default_factory=dict)
     messages: tuple[Message, ...] = ()
+    images: tuple[Image, ...] = ()
+    """Each stands where its marker does in a message. `parts` puts them there."""
     prompt: str | None = None
     """The text of a call that is not a chat."""
     params: Json = field(default_factory=dict)
@@ -108,12 +183,26 @@ class Request:
     """The verdicts that may follow the opening; the reply gives a probability for each."""
     repeat: int = 0
     attempt: int = 0
+    earlier_defaults: Json = field(default_factory=dict, compare=False, repr=False)
+    default_limit: bool = field(default=False, compare=False, repr=False)
+    """These two are the pin's. Like `cache_marks`, they are outside the key."""
+    cache_marks: tuple[tuple[int, int], ...] = field(default=(), compare=False, repr=False)
+    """The message and offset at which each prefix ends that the provider should cache."""
     canonical: bytes = field(init=False, repr=False)
     key: str = field(init=False)
 
     def __post_init__(self) -> None:
         self.canonical = canonical(self.to_json(), has_floats=False)
         self.key = hashlib.sha256(self.canonical).hexdigest()
+
+    @property
+    def texts(self) -> Iterator[str]:
+        yield from (message.content for message in self.messages)
+        yield self.prompt or ""
+
+    def parts(self, text: str) -> list[str | Image]:
+        """One of the messages' texts, as texts and images in order."""
+        return with_images(text, self.images)
 
     def to_json(self) -> Json:
         return _present(
@@ -123,6 +212,7 @@ class Request:
             revision=self.revision,
             identity=self.identity and whole_floats_as_ints(self.identity),
             messages=[{"role": role, "content": content} for role, content in self.messages],
+            images=self.images and [image.to_json() for image in self.images],
             prompt=self.prompt,
             params=whole_floats_as_ints(self.params),
             opening=self.opening,
@@ -134,7 +224,9 @@ class Request:
     @classmethod
     def from_json(cls, stored: Json) -> Self:
         messages = tuple(Message(**message) for message in stored.get("messages", ()))
-        return cls(**{**stored, "messages": messages, "options": tuple(stored.get("options", ()))})
+        images = tuple(map(Image.from_json, stored.get("images", ())))
+        options = tuple(stored.get("options", ()))
+        return cls(**{**stored, "messages": messages, "images": images, "options": options})
 
 
 @dataclass(slots=True, kw_only=True)
@@ -145,6 +237,12 @@ class Reply:
     finish: Finish = "stop"
     served_model: str | None = None
     system_fingerprint: str | None = None
+    upstream: str | None = None
+    """Who answered behind a gateway: OpenRouter's host, or a LiteLLM proxy's deployment."""
+    service_tier: str | None = None
+    """The tier that it was billed under, where that is not the one asked for."""
+    cost_usd: float | None = None
+    """What the server says that it charged."""
     thinking: str | None = None
     usage: dict[str, int] = field(default_factory=dict)
     """`input_tokens`, `output_tokens`, and their parts `cached_tokens` and `reasoning_tokens`."""
@@ -155,12 +253,20 @@ class Reply:
     data: Json = field(default_factory=dict)
     """The answer to a call that is not text, such as an embedding."""
 
+    @classmethod
+    def verdict_only(cls, verdict: str, value: float) -> Self:
+        """Stands for a reply of which another tool kept only the verdict."""
+        return cls(data={"imported": {"verdict": verdict, "value": value}})
+
     def to_json(self) -> Json:
         return _present(**{name: getattr(self, name) for name in self.__slots__})
 
     @classmethod
     def from_json(cls, stored: Json) -> Self:
-        return cls(**{name: value for name, value in stored.items() if name in cls.__slots__})
+        try:
+            return cls(**stored)
+        except TypeError:  # a newer version stored a field of its own
+            return cls(**{name: value for name, value in stored.items() if name in cls.__slots__})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -181,9 +287,14 @@ class Judgment:
     """In a panel or a cascade: which judge gave it."""
     about: str | None = None
     """Where a row is asked several things, which one this is, such as `step 2`."""
+    scorer: str | None = None
+    """In a run of several scorers: the name of the one that asked."""
+    imported: bool = False
+    """Another tool recorded the verdict without the judge's reply, so nothing was parsed."""
 
     def to_json(self) -> Json:
         return _present(
+            scorer=self.scorer,
             about=self.about,
             verdict=self.verdict,
             value=self.value,
@@ -191,6 +302,7 @@ class Judgment:
             repeat=self.repeat or None,
             mass=self.mass,
             judge=self.judge,
+            imported=self.imported or None,
             reasoning=self.reasoning,
             key=self.key,
         )
@@ -209,16 +321,18 @@ class Score:
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """Why a sample has no score. It is outside every metric and inside every summary."""
+    """Why a scorer gave a sample no score. It is left out of its metrics, and always counted."""
 
     cause: str
     message: str
     judgments: tuple[Judgment, ...] = field(default=(), repr=False, compare=False)
+    partial: Score | None = field(default=None, repr=False, compare=False)
+    """In a run of several scorers: what the others found for the sample."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Result:
-    """One line of `results.jsonl`: `scores`, or else a `failure`."""
+    """One line of `results.jsonl`: `scores`, a `failure`, or with several scorers both."""
 
     id: str
     scores: dict[str, float] = field(default_factory=dict)
@@ -231,13 +345,18 @@ class Result:
     """What the diagnostics read from the row's columns, such as its confidence."""
 
     @property
+    def has_scores(self) -> bool:
+        """Whether any scorer scored the row, so that it is in the run's table."""
+        return not self.failure or bool(self.scores)
+
+    @property
     def is_variant(self) -> bool:
         """A variant of another row is outside the run's metrics."""
         return "variant_of" in self.traits
 
     @classmethod
     def of(cls, sample: Sample, outcome: Score | Failure, groups: dict[str, str]) -> Self:
-        score = outcome if isinstance(outcome, Score) else Score({})
+        score = outcome if isinstance(outcome, Score) else outcome.partial or Score({})
         return cls(
             id=sample.id,
             scores={name: rounded(value) for name, value in score.values.items()},
@@ -314,3 +433,7 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = 0.0
+    cached_tokens: int = 0
+    """The input tokens that providers read from their own prompt caches."""
+    prompt_cache_saved_usd: float = 0.0
+    """What those caches took off the cost, less the surcharge on writing to them."""
