@@ -1,4 +1,4 @@
-"""A size on a metric's scale, as a user types it."""
+"""Parses an amount on a metric's scale, such as `0.5` or `5%`."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Amount:
     def parse(cls, text: str) -> Self:
         if not (parts := re.fullmatch(r"\s*(\d{1,15}\.?\d*|\.\d+)\s*(%?)\s*", text)):
             raise ValueError(f"expected a number from 0 up, such as 0.2 or 2%, not {text!r}")
-        return cls(float(parts[1] + "e-2" * bool(parts[2])), bool(parts[2]))
+        return cls(float(parts[1] + ("e-2" if parts[2] else "")), bool(parts[2]))
 
     def on(self, metric: str, measure: Measure, flag: str) -> float:
         """The value, once it is clear that it is in the metric's unit."""

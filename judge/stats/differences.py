@@ -1,14 +1,14 @@
 """Paired differences: an interval, and the p-value that belongs to it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from judge.jsontext import Json, rounded
-from judge.stats.intervals import Floats, Integers, cluster_sums, span_of, unseen_share
-from judge.stats.student import Z95, t95
+from judge.stats.intervals import Floats, Integers, cluster_sums, limits_of, span_of, unseen_share
+from judge.stats.t_distribution import Z95, t95
 from judge.types import Measure
 
 ALPHA = 0.05
@@ -26,6 +26,13 @@ class Difference:
     """Two-sided. It is under 0.05 when the interval leaves out zero."""
     n: int
     stderr: float | None = None
+    p_unseen: float = 0.0
+    """The chance to have missed enough large differences to cancel this one."""
+
+    @property
+    def cautious_p(self) -> float:
+        """For a test at a level below 0.05, such as one of several that are corrected together."""
+        return max(self.p_value, self.p_unseen)
 
     @property
     def detectable(self) -> float | None:
@@ -86,11 +93,47 @@ def paired_difference(
     by_unseen = (reach / (reach + size)) ** k if reach else 0.0
     # However large they are, m differences all fall on one side with a chance of 2 in 2**m.
     by_signs = 2.0 ** (1 - int(np.count_nonzero(cluster_sums(differences, clusters))))
-    p_value = min(1.0, max(by_spread, by_unseen, by_signs)) if size else 1.0
+    # Differences that may have been missed can deny a verdict. Once ruled out, they say no more.
+    veto = by_unseen if by_unseen >= ALPHA else 0.0
+    p_value = min(1.0, max(by_spread, veto, by_signs)) if size else 1.0
     low, high = max(-span, mean - margin(-1)), min(span, mean + margin(1))
     if p_value >= ALPHA:
         low, high = min(low, 0.0), max(high, 0.0)
-    return Difference(value=mean, ci95=(low, high), p_value=p_value, n=n, stderr=stderr)
+    return Difference(
+        value=mean, ci95=(low, high), p_value=p_value, n=n, stderr=stderr, p_unseen=by_unseen
+    )
+
+
+def difference_range(first: Floats, second: Floats, measure: Measure) -> tuple[Floats, Floats]:
+    """The least and the most that `first - second` could be, where NaN is any value."""
+    (first_low, first_high), (second_low, second_high) = (
+        [np.where(np.isnan(values), end, values) for end in limits_of(measure)]
+        for values in (first, second)
+    )
+    return first_low - second_high, first_high - second_low
+
+
+def despite_missing(
+    scored: Difference, lowest: Floats, highest: Floats, test: Callable[[Floats], Difference]
+) -> Difference:
+    """What holds if each row's difference may lie anywhere from `lowest` to `highest`."""
+    if not np.isfinite(highest - lowest).all():
+        return replace(scored, ci95=None, p_value=1.0)
+    worst, best = test(lowest), test(highest)
+    nearest = worst if worst.value > 0 else best if best.value < 0 else None
+    p_value = max(scored.p_value, nearest.p_value) if nearest else 1.0
+    ends = [end for each in (scored, worst, best) for end in each.ci95 or ()]
+    return replace(
+        scored,
+        ci95=(min(ends), max(ends)) if worst.ci95 and best.ci95 else None,
+        p_value=p_value,
+        p_unseen=max(scored.p_unseen, nearest.p_unseen if nearest else 0.0),
+    )
+
+
+def p_value_of(value: float, margin: float) -> float:
+    """For an estimate whose 95% interval reaches `margin` towards zero, taken to be normal."""
+    return math.erfc(Z95 * abs(value) / max(margin, _NOISE) / math.sqrt(2))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -100,3 +143,8 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = max(highest, min(1.0, p_values[index] * (len(p_values) - place)))
         adjusted[index] = highest
     return adjusted
+
+
+def climbs(new: Floats, best: Floats, measure: Measure, clusters: Integers | None = None) -> bool:
+    """Whether `judge compare` would call it better. Only then may its score be shown."""
+    return paired_difference(new - best, measure, clusters).verdict(measure) == "better"

@@ -1,4 +1,4 @@
-"""The lowest or highest of several estimates, with an interval that allows for the picking.
+"""The lowest or highest of several estimates, with an interval corrected for selection.
 
 The worst of twenty equal groups looks bad by luck. So the end of the interval that luck works
 against is made to hold for all of them at once (Bonferroni). The other end needs no allowance.

@@ -1,12 +1,13 @@
 """A mean with a 95% interval that holds for small, skewed and clustered samples."""
 
 import math
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from judge.stats.binomial import bounds
-from judge.stats.student import Z95, t95
+from judge.stats.t_distribution import Z95, t95
 from judge.types import Measure, Metric
 
 Floats = NDArray[np.float64]
@@ -93,3 +94,57 @@ def limits_of(measure: Measure) -> tuple[float, float]:
 def span_of(measure: Measure) -> float:
     low, high = limits_of(measure)
     return high - low
+
+
+@lru_cache(maxsize=4096)
+def upper_bound(count: int, n: int, tail: float) -> float:
+    """The rate at which `count` or fewer in `n` has the chance `tail`."""
+    if count >= n:
+        return 1.0
+    seen = np.arange(count + 1)
+    log_ways = np.concatenate([[0.0], np.cumsum(np.log((n - seen[:-1]) / seen[1:]))])
+    low, high = 0.0, 1.0
+    for _ in range(40):
+        rate = (low + high) / 2
+        chance = np.exp(log_ways + seen * math.log(rate) + (n - seen) * math.log1p(-rate)).sum()
+        low, high = (rate, high) if chance > tail else (low, rate)
+    return high
+
+
+def bounds(count: int, n: int, tail: float) -> tuple[float, float]:
+    if 2 * count > n:  # the sums are over the rarer outcome
+        low, high = bounds(n - count, n, tail)
+        return 1 - high, 1 - low
+    return upper_bound(count - 1, n, 1 - tail) if count else 0.0, upper_bound(count, n, tail)
+
+
+_BATCHES, _ROUNDS_A_BATCH = 20, 100
+_FEWEST_OF_EACH = 30
+
+
+def bootstrap_mean(
+    values: Floats, weights: Floats, measure: Measure, clusters: Integers | None = None
+) -> Metric:
+    """Rows are drawn whole. It gives a score interval where such draws say too little: if the
+    rows are equal or clustered, or add up to few wins or few losses."""
+    metric, n = mean_metric(values, measure, clusters, weights), len(values)
+    rarer = min(abs(metric.value - end) for end in limits_of(measure)) / span_of(measure)
+    if n * rarer < _FEWEST_OF_EACH or not metric.stderr or len(cluster_sums(values, clusters)) < n:
+        return metric
+    return percentile_bootstrap(values, weights, measure)
+
+
+def percentile_bootstrap(values: Floats, weights: Floats, measure: Measure) -> Metric:
+    """As an official protocol has it, however rare the wins."""
+    metric, n = mean_metric(values, measure, weights=weights), len(values)
+    if n < _FEWEST_OF_EACH or not metric.stderr:
+        return metric
+    # Drawing counts of each kind of row takes no longer for more rows, and ignores their order.
+    kinds, counts = np.unique(np.column_stack([values, weights]), axis=0, return_counts=True)
+    draws = np.random.RandomState(0)  # its stream is frozen, unlike a Generator's
+    totals = np.column_stack([kinds[:, 0] * kinds[:, 1], kinds[:, 1]])
+    batches = [draws.multinomial(n, counts / n, _ROUNDS_A_BATCH) @ totals for _ in range(_BATCHES)]
+    won, played = np.concatenate(batches).T
+    means = np.round(won / played, 9)
+    low, high = np.quantile(means, [0.025, 0.975])
+    return replace(metric, stderr=float(means.std(ddof=1)), ci95=(float(low), float(high)))

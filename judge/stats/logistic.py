@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from judge.stats.intervals import Floats, Integers, cluster_sums, unseen_share
-from judge.stats.student import t95
+from judge.stats.t_distribution import t95
 from judge.types import Metric
 
 FEWEST_ROWS = 10
 
 _RIDGE = 1e-3  # keeps the fit finite when one side always wins, or a feature never varies
+_FEW_OF_EACH = 30  # with more wins and losses than this, the sandwich estimate takes over
 _MOST_STEPS = 100
 _DECIMALS = 8  # linear algebra libraries disagree in the last digits, and runs must replay
 
@@ -47,7 +48,11 @@ def controlled_rate(
 
     # On the logit scale, and never narrower than a share of rows that k of them could miss.
     odds = np.clip(value, 1e-9, 1 - 1e-9)
-    half = t95(max(1, k - rows.features.shape[1])) * stderr / (odds * (1 - odds))
+    # Rare wins that a sample missed leave no residual. The model's own variance still holds them.
+    by_model = math.sqrt(slope @ inverse @ slope)
+    doubt = min(1.0, _FEW_OF_EACH / max(1e-9, min(rows.labels.sum(), n - rows.labels.sum())))
+    error = max(stderr, doubt * by_model)
+    half = t95(max(1, k - rows.features.shape[1])) * error / (odds * (1 - odds))
     low, high = _sigmoid(math.log(odds / (1 - odds)) + np.array([-half, half]))
     unseen = unseen_share(k)
     low, high = min(low, value * (1 - unseen)), max(high, value + unseen * (1 - value))
@@ -57,6 +62,11 @@ def controlled_rate(
         ci95=(round(float(low), _DECIMALS), round(float(high), _DECIMALS)),
         n=n,
     )
+
+
+def fitted_chances(rows: Rows, features: Floats) -> Floats:
+    """What the fit to `rows` predicts for other features."""
+    return _sigmoid(features @ _fit(rows)[0]).round(_DECIMALS)
 
 
 def _fit(rows: Rows) -> tuple[Floats, Floats]:

@@ -1,10 +1,13 @@
 """Ranks, their intervals, Bradley-Terry strengths and the cost front."""
 
 import math
+from collections.abc import Callable
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 
+from judge.stats.differences import ALPHA, Difference, holm
 from judge.stats.intervals import Floats, Integers
 
 TIE = 1e-8
@@ -54,20 +57,38 @@ def bradley_terry(wins: Floats, games: float) -> Floats:
     return 1000 + centred * (400 / math.log(10))
 
 
-def rank_intervals(scores: Floats, draws: Floats, stretch: float = 1.0) -> Integers:
-    """Each model's best and worst plausible rank, from bootstrap `draws` of the scores.
+def leads_in_draws(scores: Floats, draws: Floats, stretch: float = 1.0) -> Integers:
+    """For each model, 1 for those it is shown to be ahead of, and -1 for those it is behind.
 
-    A model is placed below only those that beat it in comparisons that hold together at 95%.
-    Percentiles of resampled ranks would not do: they fail when models are close.
+    A model's comparisons hold together at 95%, by bootstrap `draws` of the scores. Percentiles of
+    resampled ranks would not do: they fail when models are close.
     """
-    intervals = np.empty((len(scores), 2), dtype=np.int64)
+    leads = np.empty((len(scores), len(scores)), dtype=np.int64)
     for model, score in enumerate(scores):
         gaps = scores - score
         errors = draws - draws[:, [model]] - gaps
         spread = np.maximum(errors.std(axis=0), TIE)
         margin = np.quantile(np.abs(errors / spread).max(axis=1), 0.95) * spread * stretch + TIE
-        intervals[model] = 1 + np.sum(gaps > margin), len(scores) - np.sum(gaps < -margin)
-    return intervals
+        leads[model] = np.where(np.abs(gaps) > margin, -np.sign(gaps), 0)
+    return leads
+
+
+def leads_in_tests(models: int, test: Callable[[int, int], Difference]) -> Integers:
+    """The same from a test of each pair, corrected by Holm's method for a model's comparisons."""
+    signs, p_values = np.zeros((models, models), dtype=np.int64), np.ones((models, models))
+    for first, second in combinations(range(models), 2):
+        found = test(first, second)
+        signs[first, second], signs[second, first] = np.sign(found.value), -np.sign(found.value)
+        p_values[first, second] = p_values[second, first] = found.cautious_p
+    for model in range(models):
+        others = np.flatnonzero(np.arange(models) != model)
+        signs[model, others] *= np.array(holm(p_values[model, others].tolist())) < ALPHA
+    return signs
+
+
+def rank_intervals(leads: Integers) -> Integers:
+    """Each model's best and worst plausible rank."""
+    return np.column_stack([1 + (leads < 0).sum(axis=1), len(leads) - (leads > 0).sum(axis=1)])
 
 
 def pareto_front(scores: Floats, costs: Floats) -> NDArray[np.bool_]:

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from judge.stats.intervals import Integers, mean_metric
+from judge.stats.intervals import Floats, Integers, mean_metric
 from judge.stats.table import ScoreTable
 from judge.types import RATE, Measure, Metric
+
+_LARGE_GROUP = 30
 
 
 def pass_at_k(samples: int, passed: int, k: int) -> float:
@@ -36,7 +39,7 @@ def mean_over_groups(
     if not kept.any():
         return None
     weights = share[kept] / np.bincount(codes[kept])[codes[kept]]
-    return mean_metric(values[kept], measure, table.clusters[kept], weights / weights.max())
+    return _macro_average(values[kept], measure, table.clusters[kept], weights, codes[kept])
 
 
 def mean_over_datasets(datasets: Sequence[Mapping[str, float]], measure: Measure) -> Metric | None:
@@ -45,7 +48,27 @@ def mean_over_datasets(datasets: Sequence[Mapping[str, float]], measure: Measure
         return None
     values = np.array([value for dataset in datasets for value in dataset.values()])
     weights = np.concatenate([np.full(len(dataset), 1 / len(dataset)) for dataset in datasets])
-    return mean_metric(values, measure, weights=weights / weights.max())
+    codes = np.arange(len(datasets)).repeat([len(dataset) for dataset in datasets])
+    return _macro_average(values, measure, np.arange(len(values)), weights, codes)
+
+
+def _macro_average(
+    values: Floats, measure: Measure, clusters: Integers, weights: Floats, groups: Integers
+) -> Metric:
+    """A small group weighs much and may show no spread, so its own interval counts as well."""
+    metric = mean_metric(values, measure, clusters, weights / weights.max())
+    sizes = np.bincount(groups)
+    if metric.ci95 is None or sizes[sizes > 0].min() >= _LARGE_GROUP:
+        return metric
+    arms = []
+    for rows in (groups == code for code in np.flatnonzero(sizes)):
+        own = mean_metric(values[rows], measure, clusters[rows])
+        if own.ci95 is None:
+            return replace(metric, ci95=None)
+        arms.append((np.array(own.ci95) - own.value) * weights[rows].sum() / weights.sum())
+    below, above = np.linalg.norm(arms, axis=0).tolist()
+    low, high = metric.ci95
+    return replace(metric, ci95=(min(low, metric.value - below), max(high, metric.value + above)))
 
 
 def lowest_in_cluster(table: ScoreTable, column: str, *, unless_alone: str) -> Integers:

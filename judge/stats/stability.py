@@ -1,4 +1,4 @@
-"""How far a leaderboard of models by tasks can be believed (Zhang and Hardt, 2024)."""
+"""The stability and diversity of a leaderboard of models by tasks (Zhang and Hardt, 2024)."""
 
 from typing import NamedTuple
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from judge.stats.correction import corrected_mean
 from judge.stats.intervals import mean_metric
+from judge.stats.ppi import corrected_mean
 from judge.types import RATE
 from tests.stats.trials import RATING, assert_nominal, covers, ratings, share
 from tests.support.files import read_jsonl, shared

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from judge.stats.confidence import Confidences
+from judge.stats.calibration import Confidences
 from judge.stats.contrasts import relative_drop
 from judge.stats.extremes import extreme, largest_gap
 from judge.stats.intervals import mean_metric

@@ -1,7 +1,7 @@
 import numpy as np
 
-from judge.runs.refining import DEFAULT_AGREEMENT
-from judge.stats.escalation import RISK, choose_threshold, confidence, side
+from judge.runs.options.cascade import DEFAULT_AGREEMENT
+from judge.stats.cascade_threshold import RISK, choose_threshold, confidence, side
 from tests.stats.trials import share, slack
 from tests.support.files import read_jsonl, shared
 

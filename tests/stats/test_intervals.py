@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from judge.stats.intervals import mean_metric
-from judge.stats.student import t95
+from judge.stats.t_distribution import t95
 from judge.types import RATE, Measure
 from tests.stats.trials import RATING, assert_nominal, covers, ratings, share
 

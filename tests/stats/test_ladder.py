@@ -1,6 +1,6 @@
 import numpy as np
 
-from judge.stats.ladder import climbs
+from judge.stats.differences import climbs
 from judge.types import RATE
 
 

@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pytest
 
-from judge.analysis.boards import Task
+from judge.analysis.leaderboard import BoardTask
 from judge.analysis.ranking import standings_of
 from judge.stats import ranking, stability
 from tests.stats.trials import RATING, covers, share
@@ -21,7 +21,7 @@ def test_bradley_terry_recovers_the_strengths():
 def test_rank_intervals_hold_the_true_rank(gap):
     def trial(random):
         values = 5 + random.normal(size=(50, 1)) + random.normal(size=(50, 5)) - gap * np.arange(5)
-        task = Task(
+        task = BoardTask(
             name="",
             metric="",
             measure=RATING,

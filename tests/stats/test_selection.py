@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judge.stats.harmonic import harmonic_mean
+from judge.stats.contrasts import harmonic_mean
 from judge.stats.intervals import mean_metric
 from judge.stats.selection import best_of, majority_of, sizes_up_to
 from judge.types import RATE

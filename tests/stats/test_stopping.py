@@ -4,15 +4,14 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from judge.stats.betting import Bets, log_gains, pooled
+from judge.stats.confidence_sequence import Bets, log_gains, looks, narrow_enough, pooled
 from judge.stats.intervals import mean_metric
-from judge.stats.stopping import looks, narrow_enough
 from tests.stats.trials import RATING, assert_nominal, assert_rare, covers, ratings, share
 from tests.support.files import read_json, shared
 
 
 def first_decision(gaps, span=1):
-    """The rows judged when `--until decided` stops, and the sign that it finds; 0 for none."""
+    """The rows judged when the any-time test first decides, and the sign it finds; 0 for none."""
     ends = np.array(list(looks(len(gaps))))
     wealth = pooled(np.add.reduceat(log_gains(gaps, span, span), [0, *ends[:-1]]).cumsum(axis=0))
     stop = next(iter(ends[wealth > math.log(20)]), None)

@@ -1,4 +1,4 @@
-"""When a cheap judge is sure enough to be believed. Scores here run from 0 to 1."""
+"""Chooses the confidence at which a cascade keeps its cheap judge's verdict."""
 
 from typing import NamedTuple
 

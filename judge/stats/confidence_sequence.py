@@ -1,4 +1,4 @@
-"""A test and an interval that hold whenever one stops looking.
+"""Confidence sequences: tests and intervals that are valid at any stopping time.
 
 A gambler stakes a fixed share of their wealth on each question's value lying above, or below, a
 claimed mean. If the claim is true the game is fair, and by Ville's inequality the wealth of a pool
@@ -6,11 +6,14 @@ of such gamblers ever grows twentyfold with a chance of at most 5%.
 """
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from judge.stats.differences import ALPHA, Difference
-from judge.stats.intervals import Floats, Integers, cluster_sums
+from judge.stats.differences import ALPHA, Difference, paired_difference
+from judge.stats.intervals import Floats, Integers, cluster_sums, span_of
+from judge.types import Measure
 
 STAKES = np.array([0.02, 0.04, 0.08, 0.14, 0.22, 0.32, 0.45, 0.6, 0.78, 0.95])
 
@@ -78,3 +81,28 @@ class Bets:
             else:
                 inside = middle
         return outside
+
+
+def any_time_difference(differences: Floats, measure: Measure, clusters: Integers) -> Difference:
+    """`paired_difference` for rows that a rule chose by their results. The range must be finite."""
+    span, largest = span_of(measure), int(np.bincount(clusters).max())
+    found = Bets(differences, clusters, -span, span, largest).against(0.0)
+    return replace(found, stderr=paired_difference(differences, measure, clusters).stderr)
+
+
+FEWEST_FOR_A_WIDTH = 30
+
+_SMALLEST_STEP = 10
+
+
+def looks(questions: int) -> Iterator[int]:
+    """The questions judged at each look. Concurrency has no say, so every machine stops alike."""
+    done = 0
+    while done < questions:
+        done = min(questions, done + max(_SMALLEST_STEP, done // 10))
+        yield done
+
+
+def narrow_enough(ends: tuple[float, float] | None, questions: int, width: float) -> bool:
+    """A few questions can look alike by chance, so their interval is not believed."""
+    return questions >= FEWEST_FOR_A_WIDTH and ends is not None and ends[1] - ends[0] <= width
