@@ -5,10 +5,11 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
+from itertools import islice
 from pathlib import Path
 
-from judge.cache.entry import Entry
+from judge.cache.entry import DamagedBundle, Entry
 from judge.errors import InputError
 from judge.files import check_format, replacing
 
@@ -17,6 +18,7 @@ MAX_LINE_BYTES = 256 << 20
 
 _HEADER = b'{"bundle":"judge","format":%d}\n' % BUNDLE_FORMAT
 _CHUNK = 1 << 20
+_LINES_TO_TELL = 20
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -44,8 +46,13 @@ def write_bundle(path: Path, entries: Iterable[Entry]) -> int:
 
 def read_bundle(path: Path) -> Iterator[Entry]:
     """Each entry, checked against its key."""
-    lines = _lines(path)
-    if not check_header(next(lines, b""), path):
+    lines = lines_of(path)
+    if not check_header(first := next(lines, b""), path):
+        # A power cut or a bad sector leaves zeros, and may leave no entry to tell a bundle by.
+        if first.startswith(bytes(len(_HEADER))) or any(
+            map(_is_entry, islice(lines, _LINES_TO_TELL))
+        ):
+            raise DamagedBundle(path, f"{path}, line 1: the bundle's header is damaged")
         raise InputError(f"{path}, line 1: not a bundle. `judge cache export` writes one")
     for number, line in enumerate(lines, 2):
         if line.strip():
@@ -53,11 +60,30 @@ def read_bundle(path: Path) -> Iterator[Entry]:
                 yield Entry.from_line(line)
             except ValueError as error:
                 if not check_header(line, path):  # bundles may have been joined by `cat`
-                    raise InputError(f"{path}, line {number}: damaged entry: {error}") from None
+                    problem = f"{path}, line {number}: damaged entry: {error}"
+                    raise DamagedBundle(path, problem) from None
+
+
+def readable_entries(path: Path) -> Iterator[Entry]:
+    """The sound entries of a damaged bundle, as far as it can be unpacked."""
+    with suppress(DamagedBundle):
+        for line in lines_of(path):
+            try:
+                yield Entry.from_line(line)
+            except ValueError:
+                check_header(line, path)
+
+
+def _is_entry(line: bytes) -> bool:
+    try:
+        Entry.from_line(line)
+    except ValueError:
+        return False
+    return True
 
 
 def is_bundle(path: Path) -> bool:
-    return check_header(next(_lines(path), b""), path)
+    return check_header(next(lines_of(path), b""), path)
 
 
 def check_header(line: bytes, path: Path) -> bool:
@@ -72,11 +98,15 @@ def check_header(line: bytes, path: Path) -> bool:
     return True
 
 
-def _lines(path: Path) -> Iterator[bytes]:
+def lines_of(path: Path) -> Iterator[bytes]:
     try:
         with path.open("rb") as raw:
             file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == _GZIP_MAGIC else raw
             while line := file.readline(MAX_LINE_BYTES):
+                if len(line) == MAX_LINE_BYTES:
+                    raise InputError(f"{path}: a line is over the limit of {len(line) >> 20} MB")
                 yield line
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise DamagedBundle(path, f"{path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from None

@@ -3,11 +3,12 @@
 import hashlib
 import json
 import re
+import shlex
 import zlib
 from dataclasses import dataclass, field
 from typing import Self, get_args
 
-from judge.errors import CacheError
+from judge.errors import CacheError, InputError
 from judge.files import check_format
 from judge.jsontext import Json, canonical, parsed
 from judge.types import Finish, Reply, Request
@@ -40,6 +41,19 @@ def _has_sound_parts(reply: Json) -> bool:
 class DamagedEntry(CacheError):
     def __init__(self, key: str, cause: str) -> None:
         super().__init__(f"cache entry {key} is damaged: {cause}")
+
+
+class DamagedFile(CacheError):
+    """The file that holds the entries cannot be read as a whole."""
+
+    def __init__(self, location: object, problem: str) -> None:
+        command = f"judge cache prune --damaged --cache {shlex.quote(str(location))}"
+        super().__init__(f"{problem}. `{command}` salvages every entry that can still be read")
+        self.location = str(location)
+
+
+class DamagedBundle(DamagedFile, InputError):
+    """A bundle is a user's file too."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,35 +1,31 @@
 """A store that takes no locks, for network mounts: one file an entry, put in place whole."""
 
 import asyncio
-import os
-import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from judge.cache.entry import Entry
+from judge.cache.entry_files import EntryFiles
+from judge.cache.local_store import LocalStore
 from judge.cache.marker import FILES, claim
-from judge.cache.store import Store, in_chunks
-from judge.errors import CacheError, UsageError
-from judge.files import write_new
-
-_ENTRY_NAME = re.compile(r"([0-9a-f]{64})\.json")
+from judge.cache.store import in_chunks
+from judge.errors import UsageError
 
 
-class FileStore(Store):
+class FileStore(LocalStore):
     writers = 8  # each write waits for the server, and none for another
+    slow_files = True
 
     def __init__(self, folder: Path) -> None:
-        self.location = str(folder)
-        self._entries = folder / "entries"
+        super().__init__(folder, leases=folder / "leases", batches=folder / "batches")
+        self._files = EntryFiles(folder)
         if claim(folder, FILES) != FILES:
             raise UsageError(f"{folder} holds a cache of the other kind. Name another with --cache")
 
     def read(self, key: str) -> bytes | None:
         try:
-            return self._path(key).read_bytes()
-        except FileNotFoundError:
-            return None
+            return self._files.read(key)
         except OSError as error:
             raise self._failed("read", error) from None
 
@@ -39,31 +35,22 @@ class FileStore(Store):
                 yield from zip(chunk, readers.map(self.read, chunk), strict=True)
 
     def write_new(self, key: str, stored: bytes) -> bool:
-        path = self._path(key)
         try:
-            try:
-                return write_new(path, stored)
-            except FileNotFoundError:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                return write_new(path, stored)
+            return self._files.write_new(key, stored)
         except OSError as error:
             raise self._failed("write to", error) from None
 
     def delete(self, key: str) -> None:
         try:
-            self._path(key).unlink(missing_ok=True)
+            self._files.delete(key)
         except OSError as error:
             raise self._failed("write to", error) from None
 
     def keys(self) -> Iterator[str]:
-        for _, _, names in os.walk(self._entries):
-            yield from (found[1] for found in map(_ENTRY_NAME.fullmatch, names) if found)
+        return iter(self._files)
 
     async def fetch(self, key: str) -> Entry | None:
         return await asyncio.to_thread(self.get, key)
 
-    def _path(self, key: str) -> Path:
-        return self._entries / key[:2] / f"{key}.json"
-
-    def _failed(self, action: str, error: OSError) -> CacheError:
-        return CacheError(f"cannot {action} the cache at {self.location}: {error.strerror}")
+    def _files_written(self, key: str) -> list[Path]:
+        return [self._files.folder, self._files.path_of(key).parent]

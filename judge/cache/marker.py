@@ -12,7 +12,7 @@ MARKER = "judge-cache.json"
 DISKCACHE = "diskcache"
 FILES = "files"
 
-_DATABASE = "cache.db"
+DATABASE = "cache.db"
 
 
 def claim(folder: Path, store: str) -> str:
@@ -21,7 +21,7 @@ def claim(folder: Path, store: str) -> str:
     try:
         if not marker.exists():
             # The marker is written before the database, so look for it again after seeing one.
-            if (folder / _DATABASE).exists() and not marker.exists():
+            if (folder / DATABASE).exists() and not marker.exists():
                 raise UsageError(
                     f"{folder} holds another program's cache. Name another with --cache"
                 )

@@ -2,27 +2,36 @@
 
 import asyncio
 import hashlib
+import io
 import logging
-import threading
-from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 
 from platformdirs import user_cache_path
 
+from judge.cache import valkey_link
+from judge.cache.documents import Documents, FolderDocuments
 from judge.cache.entry import DamagedEntry, Entry
-from judge.cache.file_store import FileStore
 from judge.cache.store import Store
-from judge.cache.valkey_link import ALIVE, PREFIX, Away, Command, Link, without_secrets
-from judge.errors import counted
-from judge.files import Shelf
+from judge.cache.valkey_link import (
+    ALIVE,
+    PREFIX,
+    Command,
+    CommandRefused,
+    Link,
+    ServerUnavailable,
+    without_secrets,
+)
+from judge.errors import CacheError
+from judge.files import SpillStore
 
 log = logging.getLogger(__name__)
 
 _ENTRY = PREFIX + "entry:"
 _LEASE = PREFIX + "lease:"
+_BATCHES = PREFIX + "batches"
 _CHUNK = 500
-_FIRST_POLL, _LONGEST_POLL = 0.02, 0.5
 _LEASE_SWEPT_AFTER = 86_400
 
 # Gives the entry if there is one, else 1 if the lease is now ours, else 0.
@@ -31,6 +40,7 @@ local entry = redis.call('GET', KEYS[1])
 if entry then return entry end
 local holder = redis.call('GET', KEYS[2])
 if holder and holder ~= ARGV[1] and redis.call('EXISTS', ARGV[2] .. holder) == 1 then return 0 end
+redis.call('SET', ARGV[2] .. ARGV[1], 1, 'PX', ARGV[4])
 redis.call('SET', KEYS[2], ARGV[1], 'EX', ARGV[3])
 return 1
 """
@@ -44,19 +54,18 @@ _RELEASE = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS
 
 
 class ValkeyStore(Store):
-    """A run outlives its server: what it read stays on a shelf, and what it bought in an outbox."""
+    """A run outlives its server: entries read stay in a spill file, and new ones in an outbox."""
 
     def __init__(self, url: str) -> None:
         self.location = without_secrets(url)
-        name = hashlib.sha256(self.location.encode()).hexdigest()[:16]
-        self._outbox_folder = user_cache_path("judge") / "unsent" / name
-        self._outbox = FileStore(self._outbox_folder) if self._outbox_folder.is_dir() else None
-        self._making_outbox = threading.Lock()
-        self.link = Link(url, on_return=self._send_outbox)
-        self._seen = Shelf()
+        self._unreleased: set[str] = set()
+        self.link = Link(url, on_return=self.send_unsent, on_beat=self._release_the_rest)
+        self._seen = SpillStore()
         for risk in self.link.risks():
             log.warning("the cache at %s %s", self.location, risk)
-        self._send_outbox()
+        cursor, names = self.link.run([("SCAN", 0, "MATCH", _ENTRY + "*", "COUNT", _CHUNK)])[0]
+        self._holds_unseen = bool(cursor or names)
+        """The server may hold entries that this process has not read."""
 
     def read(self, key: str) -> bytes | None:
         stored: bytes | None = self.link.run([("GET", _ENTRY + key)])[0]
@@ -99,11 +108,20 @@ class ValkeyStore(Store):
             for entry, stored in zip(entries, earlier, strict=True)
         ]
 
+    def batches(self) -> Documents:
+        on_server = _ServerDocuments(self.link)
+        name = hashlib.sha256(self.location.encode()).hexdigest()[:16]
+        earlier = FolderDocuments(user_cache_path("judge") / "batches" / name)
+        for document in reversed(earlier.names()):  # earlier versions kept them on each machine
+            on_server.write(document, earlier.read(document))
+            earlier.delete(document)
+        return on_server
+
     async def fetch(self, key: str) -> Entry | None:
         stored = None
-        with suppress(Away):
+        with suppress(ServerUnavailable):  # `_claim` decides whether that may count as a miss
             stored = await self.link.send("GET", _ENTRY + key)
-        return self._keep(Entry.from_stored(key, stored)) if stored else self._kept(key)
+        return self._theirs(key, stored) if stored else self._kept(key)
 
     async def save(self, entry: Entry) -> Entry:
         return await asyncio.shield(self._save(entry))
@@ -111,40 +129,65 @@ class ValkeyStore(Store):
     async def _save(self, entry: Entry) -> Entry:
         try:
             winner = _winner(entry, await self.link.send(*_put(entry), patient=False))
-            return self._keep(winner or await asyncio.to_thread(self.add, entry))
-        except Away:
-            return self._keep(await asyncio.to_thread(self._hold_back, entry))
+            return self._keep(winner or await self._in_writer(self.add, entry))
+        except ServerUnavailable as fault:
+            return self._keep(await self._in_writer(self._hold_back, entry, fault))
 
-    @asynccontextmanager
-    async def lease(self, key: str) -> AsyncIterator[Entry | None]:
-        holder, pause = self.link.holder, _FIRST_POLL
-        claim = ("EVAL", _CLAIM, 2, _ENTRY + key, _LEASE + key, holder, ALIVE, _LEASE_SWEPT_AFTER)
-        answer, theirs = 1, None
+    async def _claim(self, key: str) -> Entry | bool:
+        lifetimes = _LEASE_SWEPT_AFTER, int(valkey_link.LIFETIME * 1000)
+        keys = _ENTRY + key, _LEASE + key
         try:
-            with suppress(Away, DamagedEntry):  # with nobody to ask, the call is ours to make
-                while (answer := await self.link.send(*claim)) == 0:
-                    await asyncio.sleep(pause)
-                    pause = min(_LONGEST_POLL, pause * 1.5)
-                if isinstance(answer, bytes):
-                    theirs = self._keep(Entry.from_stored(key, answer))
-            yield theirs
-        finally:
-            if theirs is None:
-                with suppress(Away):
-                    await self.link.send("EVAL", _RELEASE, 1, _LEASE + key, holder, patient=False)
+            answer = await self.link.send(
+                "EVAL", _CLAIM, 2, *keys, self.link.holder, ALIVE, *lifetimes
+            )
+            if isinstance(answer, bytes):
+                return self._theirs(key, answer)
+        except DamagedEntry:
+            return True
+        except ServerUnavailable as fault:
+            if kept := self._kept(key):
+                return kept
+            if isinstance(fault, CommandRefused):
+                raise
+            if self._holds_unseen:
+                raise CacheError(f"{fault}, and may hold calls that would be paid again") from None
+            return True
+        self._holds_unseen |= not answer
+        if kept := self._kept(key):  # its holder need not be waited for
+            return kept
+        if answer and self._outbox.was_used:  # it may have left the outbox since the claim
+            with suppress(DamagedEntry):
+                return await self.fetch(key) or True
+        return bool(answer)
+
+    async def _release(self, key: str) -> None:
+        try:
+            await self.link.send(*self._release_of(key), patient=False)
+        except ServerUnavailable:
+            self._unreleased.add(key)  # others would wait for it for as long as this process lives
+
+    def _release_of(self, key: str) -> Command:
+        return ("EVAL", _RELEASE, 1, _LEASE + key, self.link.holder)
+
+    def _release_the_rest(self) -> None:
+        with suppress(ServerUnavailable):
+            keys = self._unreleased - self._leased
+            self.link.run([self._release_of(key) for key in keys])
+            self._unreleased -= keys
 
     def close(self) -> None:
         super().close()
-        self._send_outbox()
         self.link.close()
         self._seen.close()
-        if self._outbox and (left := sum(1 for _ in self._outbox.keys())):  # noqa: SIM118
-            log.warning(
-                "%s in %s; the next command that opens %s from here sends them",
-                counted(left, "paid reply waits", "paid replies wait"),
-                self._outbox_folder,
-                self.location,
-            )
+
+    def _note_write_fault(self, fault: CacheError) -> None:
+        """A server that is only away stops nothing, for as long as the outbox can be written."""
+        stops = isinstance(fault, CommandRefused) or self._outbox.in_memory
+        self._write_fault = fault if stops else None
+
+    def _theirs(self, key: str, stored: bytes) -> Entry:
+        self._holds_unseen |= key not in self._seen
+        return self._keep(Entry.from_stored(key, stored))
 
     def _keep(self, entry: Entry) -> Entry:
         if entry.key not in self._seen:
@@ -153,22 +196,32 @@ class ValkeyStore(Store):
 
     def _kept(self, key: str) -> Entry | None:
         request, _, reply = (self._seen.get(key) or b"").rstrip(b"\n").partition(b"\t")
-        return Entry(key, request, reply) if reply else None
+        if reply:
+            return Entry(key, request, reply)
+        unsent = self._outbox.get(key)
+        return unsent and self._keep(unsent)
 
-    def _hold_back(self, entry: Entry) -> Entry:
-        with self._making_outbox:
-            self._outbox = self._outbox or FileStore(self._outbox_folder)
-        return self._outbox.add(entry)
 
-    def _send_outbox(self) -> None:
-        if self._outbox is None:
-            return
-        waiting = self._outbox.entries()
-        with suppress(Away):
-            while chunk := list(islice(waiting, _CHUNK)):
-                self.add_many(chunk)
-                for entry in chunk:
-                    self._outbox.delete(entry.key)
+class _ServerDocuments:
+    """Each is a field of one hash."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def names(self) -> list[str]:
+        return sorted(name.decode() for name in self._link.run([("HKEYS", _BATCHES)])[0])
+
+    def read(self, name: str) -> Iterator[bytes]:
+        return io.BytesIO(self._link.run([("HGET", _BATCHES, name)])[0] or b"")
+
+    def write(self, name: str, lines: Iterable[bytes]) -> None:
+        self._link.run([("HSET", _BATCHES, name, b"".join(lines))])
+
+    def delete(self, name: str) -> None:
+        self._link.run([("HDEL", _BATCHES, name)])
+
+    def place_of(self, name: str) -> str:
+        return f"the field {name} of {_BATCHES} at {self._link.location}"
 
 
 def _put(entry: Entry) -> Command:

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from judge.errors import CacheError, MissingExtra, UsageError
 from judge.files import check_format
-from judge.gathering import Gatherer
+from judge.micro_batch import MicroBatcher
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +32,12 @@ _RECONNECT_EVERY = 0.25
 Command = Sequence[Any]
 
 
-class Away(CacheError):
+class ServerUnavailable(CacheError):
     """The server does not answer, or cannot take writes."""
+
+
+class CommandRefused(ServerUnavailable):
+    """The server answers, but is full or read-only. Reading goes on."""
 
 
 def without_secrets(url: str) -> str:
@@ -44,7 +48,9 @@ def without_secrets(url: str) -> str:
 class Link:
     """Commands are pipelined. A thread renews this process's sign of life, and reconnects."""
 
-    def __init__(self, url: str, on_return: Callable[[], None]) -> None:
+    def __init__(
+        self, url: str, on_return: Callable[[], None], on_beat: Callable[[], None]
+    ) -> None:
         try:
             import redis
             from redis.backoff import NoBackoff
@@ -54,7 +60,8 @@ class Link:
         self.location = without_secrets(url)
         self.holder = secrets.token_hex(8)
         self._faults = (redis.RedisError, OSError)
-        self._on_return = on_return
+        self._refusal = redis.ResponseError
+        self._on_return, self._on_beat = on_return, on_beat
         self._away_since: float | None = None
         self._last_beat = 0.0
         try:
@@ -67,8 +74,9 @@ class Link:
                 socket_connect_timeout=_SOCKET_TIMEOUT,
                 retry=Retry(NoBackoff(), 1),
             )
-            self._client.set(PREFIX + "format", SERVER_FORMAT, nx=True)
-            stored: Any = self._client.get(PREFIX + "format")
+            with suppress(self._refusal):
+                self._client.set(PREFIX + "format", SERVER_FORMAT, nx=True)
+            stored: Any = self._client.get(PREFIX + "format") or b"%d" % SERVER_FORMAT
             check_format(int(stored) if stored.isdigit() else None, SERVER_FORMAT, self.location)
             self._beat()
         except (ValueError, TypeError):
@@ -82,29 +90,41 @@ class Link:
                 why = "the password is missing or wrong. Write redis://:PASSWORD@HOST[:PORT]"
             raise UsageError(f"cannot open the cache at {self.location}: {why}") from None
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="judge-valkey")
-        self._gathered = Gatherer(self._trip, most=500)
+        self._gathered = MicroBatcher(self._trip, most=500)
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="judge-valkey", daemon=True)
         self._watcher.start()
 
     def run(self, commands: Sequence[Command]) -> list[Any]:
-        """One round trip. Raises Away at once while the server is known to be gone."""
+        """One round trip. Raises ServerUnavailable at once while the server is known to be gone."""
+        return [self._checked(answer) for answer in self._answers(commands)]
+
+    def _checked(self, answer: Any) -> Any:
+        if isinstance(answer, Exception):
+            cause = str(answer).partition(" script:")[0][:200]
+            raise CommandRefused(f"cannot write to the cache at {self.location}: {cause}")
+        return answer
+
+    def _answers(self, commands: Sequence[Command]) -> list[Any]:
+        """A refused command has its error for an answer, so that it fails no other."""
         if self._away_since is None:
             pipeline = self._client.pipeline(transaction=False)
             for command in commands:
                 pipeline.execute_command(*command)
             try:
-                return list(pipeline.execute())
+                return list(pipeline.execute(raise_on_error=False))
             except self._faults as error:
                 self._went_away(error)
-        raise Away(f"the cache at {self.location} does not answer")
+        raise ServerUnavailable(f"the cache at {self.location} does not answer")
 
     async def send(self, *command: Any, patient: bool = True) -> Any:
-        """A patient command waits through a short absence before it raises Away."""
+        """A patient command waits through a short absence before it raises ServerUnavailable."""
         while True:
             try:
-                return await self._gathered(command)
-            except Away:
+                return self._checked(await self._gathered(command))
+            except CommandRefused:
+                raise
+            except ServerUnavailable:
                 since = self._away_since
                 if not patient or (since is not None and time.monotonic() - since > PATIENCE):
                     raise
@@ -133,12 +153,13 @@ class Link:
         self._closed.set()
         self._watcher.join()
         self._thread.shutdown()
-        with suppress(Away):
+        with suppress(ServerUnavailable):
             self.run([("DEL", ALIVE + self.holder)])
         self._client.close()
 
     async def _trip(self, commands: list[Command]) -> list[Any]:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self.run, commands)
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._thread, self._answers, commands)
 
     def _went_away(self, error: Exception) -> None:
         if self._away_since is None:
@@ -153,7 +174,10 @@ class Link:
             )
 
     def _beat(self) -> None:
-        self._client.set(ALIVE + self.holder, 1, px=int(LIFETIME * 1000))
+        name, lifetime = ALIVE + self.holder, int(LIFETIME * 1000)
+        with suppress(self._refusal):
+            if not self._client.pexpire(name, lifetime):  # a full server still allows this
+                self._client.set(name, 1, px=lifetime)
         self._last_beat = time.monotonic()
 
     def _watch(self) -> None:
@@ -169,3 +193,4 @@ class Link:
             if away:
                 self._away_since = None
                 self._on_return()
+            self._on_beat()

@@ -7,8 +7,8 @@ import pytest
 
 from judge.cache import mounts
 from judge.cache.entry import Entry
+from judge.cache.factory import open_store
 from judge.cache.file_store import FileStore
-from judge.cache.opening import open_store
 from judge.types import Reply, Request
 from tests.support.files import ROOT, replayable_bytes, rows, write_jsonl
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from judge.cache.entry import DamagedEntry, Entry
-from judge.cache.opening import open_store
+from judge.cache.factory import open_store
 from judge.types import Reply, Request
 from tests.support.valkey import Valkey
 
@@ -38,6 +38,27 @@ async def test_the_first_write_wins_and_the_loser_reads_it(location):
         (winner,) = {saved.reply.text for saved in await asyncio.gather(*racing)}
         assert other.add_many([entry("same", "late")])[0].reply.text == winner
         assert (await one.fetch(entry("same").key)).reply.text == winner
+
+
+async def test_reads_in_flight_together_each_get_their_own_outcome(location):
+    entries = [entry(str(n), str(n)) for n in range(150)]
+    with open_store(location) as store:
+        store.add_many(entries)
+        keys = [stored.key for stored in [*entries, entries[0], entry("absent")]]
+        reads = [asyncio.create_task(store.fetch(key)) for key in keys]
+        await asyncio.sleep(0)
+        reads.pop(1).cancel()
+        assert await asyncio.gather(*reads) == [entries[0], *entries[2:], entries[0], None]
+
+
+async def test_a_damaged_entry_spoils_no_read_beside_it():
+    good, bad = entry("good"), entry("bad")
+    with open_store("folder") as store:
+        store.add(good)
+        store.write_new(bad.key, bad.to_stored().replace(b'"text":"reply"', b'"text":"other"'))
+        reads = store.fetch(bad.key), store.fetch(good.key)
+        damaged, sound = await asyncio.gather(*reads, return_exceptions=True)
+    assert isinstance(damaged, DamagedEntry) and sound == good
 
 
 def test_deleting(location):

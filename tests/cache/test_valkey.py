@@ -9,9 +9,12 @@ from pathlib import Path
 import pytest
 
 from judge import Judge
+from judge.backends.base import Connection
+from judge.backends.registry import create_backend, parse_spec
 from judge.cache import valkey_link
-from judge.cache.opening import open_store
-from judge.calls.sharing import SharedBudget
+from judge.cache.factory import open_store
+from judge.calls.limiter import CLIENT
+from judge.calls.shared_limits import SharedBudget, SharedLimiter
 from tests.support.files import need, replayable_bytes, rows, write_jsonl
 from tests.support.processes import judge_command, wait_until
 from tests.support.server import any_verdict
@@ -189,6 +192,34 @@ async def test_machines_share_one_rate_limit(server, valkey):
     started = time.monotonic()
     await asyncio.gather(*map(score, "abc"))
     assert server.calls[-1].time - started >= 29 * 0.1
+
+
+async def test_a_clients_huge_call_delays_only_that_client_on_every_machine(valkey, monkeypatch):
+    class Waits(Exception):
+        pass
+
+    async def pace(limiter, seconds):
+        if seconds >= 1:
+            raise Waits(seconds)
+
+    async def call(client, tokens):
+        """On a machine of its own."""
+        limiter = SharedLimiter(store.link, "team", backend)
+        CLIENT.set(client)
+        await limiter.wait_for_share(tokens)
+        await limiter.acquire(tokens)
+
+    monkeypatch.setattr(SharedLimiter, "_pace", pace)
+    backend = create_backend(parse_spec("openai:m@1"), Connection(tpm=60_000))
+    with open_store(valkey.url) as store:
+        await call("ada", 10**9)
+        await call("bob", 100)
+        await call("bob", 100)
+        with pytest.raises(Waits):
+            await call("ada", 100)
+        (turns,) = store.link.run([("KEYS", "judge:turns:*[^s]")])[0]
+        store.link.run([("HINCRBYFLOAT", turns, "tokens", -120_000)])  # two idle minutes
+        await call("ada", 100)
 
 
 def test_sharing_needs_a_server(cli, server, preds):

@@ -62,7 +62,9 @@ def export_bundle(store: Store, path: Path, keys: Iterable[str] | None = None) -
     path.parent.mkdir(parents=True, exist_ok=True)
     wanted = sorted(store.keys() if keys is None else keys)
     found = store.read_many(wanted)
-    return write_bundle(path, (Entry.from_stored(k, v) for k, v in found if v is not None))
+    return write_bundle(
+        path.resolve(), (Entry.from_stored(k, v) for k, v in found if v is not None)
+    )
 
 
 def import_entries(store: Store, entries: Iterable[Entry]) -> Imported:

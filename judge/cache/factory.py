@@ -1,4 +1,4 @@
-"""From what the user typed after `--cache` to a store."""
+"""Opens the store that `--cache` names."""
 
 import logging
 from collections.abc import Sequence
@@ -31,6 +31,12 @@ def default_location() -> Path:
 
 def open_store(location: str | None) -> Store:
     """A server, or a folder or a bundle, made if it is not there."""
+    store = _open(location, tidy=True)
+    store.send_unsent()
+    return store
+
+
+def _open(location: str | None, *, tidy: bool) -> Store:
     if location and location.startswith(SERVER_SCHEMES):
         from judge.cache.valkey import ValkeyStore
 
@@ -39,7 +45,7 @@ def open_store(location: str | None) -> Store:
     is_bundle = path.is_file() or (not path.exists() and path.name.endswith(_BUNDLE_ENDINGS))
     if location and location.startswith(FILES_SCHEME):
         return FileStore(path)
-    return BundleStore(path) if is_bundle else _open_folder(path)
+    return BundleStore(path, tidy=tidy) if is_bundle else _open_folder(path)
 
 
 def _open_folder(path: Path) -> Store:
@@ -62,9 +68,13 @@ def is_store(location: str) -> bool:
 
 def open_existing_store(location: str | None) -> Store:
     """For commands that read a cache: a mistyped path must not look like an empty one."""
-    if location and not location.startswith(SERVER_SCHEMES) and not _path(location).exists():
-        raise UsageError(f"there is no cache at {location}")
-    return open_store(location)
+    if location and not location.startswith(SERVER_SCHEMES):
+        path = _path(location)
+        if not (path.exists() or path.with_name(path.name + ".journal").exists()):
+            raise UsageError(f"there is no cache at {location}")
+    store = _open(location, tidy=False)
+    store.send_unsent()
+    return store
 
 
 def open_offline(location: str | None, bundles: Sequence[str] = ()) -> Store:
@@ -85,7 +95,7 @@ def open_offline(location: str | None, bundles: Sequence[str] = ()) -> Store:
 
 def _stores_at(path: Path) -> list[Store]:
     if (path / MARKER).is_file() or path.is_file():
-        return [open_store(str(path))]
+        return [_open(str(path), tidy=False)]
     if path.is_dir():
         return [BundleStore(p) for p in sorted(path.iterdir()) if p.name.endswith(_BUNDLE_ENDINGS)]
     return [BundleStore(path)] if path.with_name(path.name + ".journal").is_file() else []
