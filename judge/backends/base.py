@@ -1,16 +1,20 @@
-"""The one interface behind which every provider stands."""
+"""The interface that every provider implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, TypeVar
 
 from judge.backends.batches import BatchApi
 from judge.backends.known_models import facts_of
-from judge.errors import JudgeError, UsageError
+from judge.backends.usage import reply_limit_in
+from judge.errors import JudgeError, RequestRejected, UsageError
 from judge.jsontext import Json
-from judge.settings import ModelFacts
+from judge.settings import ModelFacts, Rates
 from judge.types import Reply, Request
+
+KeySource = Callable[[], str | Awaitable[str]]
+"""Gives a key or token. It is asked at the first call, and again when the key is refused."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +24,8 @@ class Spec:
     provider: str
     model: str
     revision: str | None = None
+    params: Json = field(default_factory=dict, compare=False)
+    """The defaults that come with a built-in name, such as the precision of `local-3b`."""
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.model}" + (f"@{self.revision}" if self.revision else "")
@@ -30,15 +36,27 @@ class Connection:
     """How to reach a provider. None of it can change a reply, so none of it is in a key."""
 
     base_url: str | None = None
-    api_key: str | None = field(default=None, repr=False)
+    api_key: str | KeySource | None = field(default=None, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     provider: str | None = None
     """Whose the URL and the key are. Another provider's models in the same run do not get them."""
     untrusted: bool = False
     """The base URL came from a settings file: send it no credentials from the environment."""
+    own_server: bool = False
+    """A named judge's: it is sent that judge's key and headers, and none from the environment."""
+    unusable: str | None = None
+    """Why no call can be made. Cached replies can still be read."""
+    models: Mapping[str, ModelFacts] = field(default_factory=dict)
+    """The user's facts, some of which say how a model is reached."""
+    price: Rates | None = None
     timeout: float = 300
+    timeout_grows: bool = False
+    """The user set no time-out, so a call that may write much is given longer."""
     device: str = "auto"
     """For a local model. Several, with commas between them, each hold a copy."""
     concurrency: int = 16
+    concurrency_grows: bool = False
+    """The user set none, so a server is given as many calls as it is found to take."""
     rpm: float | None = None
     tpm: float | None = None
     shared: bool = False
@@ -78,11 +96,22 @@ class Transient(JudgeError):
         retry_after: float | None = None,
         rate_limited: bool = False,
         unreachable: bool = False,
+        overloaded: bool = False,
     ) -> None:
         super().__init__(message)
         self.retry_after = retry_after
         self.rate_limited = rate_limited
         self.unreachable = unreachable
+        self.overloaded = overloaded or rate_limited
+        """Fewer calls in flight might have avoided it."""
+
+
+class KeyRefused(RequestRejected):
+    """The provider does not take the key. One that can be renewed is, once."""
+
+
+class UnknownRefusal(RequestRejected):
+    """A refusal that may be of one prompt or of the settings. The other calls show which."""
 
 
 class Backend(ABC):
@@ -94,6 +123,8 @@ class Backend(ABC):
 
     reads_options: ClassVar[bool] = False
     """It gives the probability of each of a request's `options` instead of writing freely."""
+    reads_images: ClassVar[bool] = False
+    """It sends a request's `images`. Without this, a request that has any is refused."""
     identity_params: ClassVar[frozenset[str]] = frozenset()
     """For a local model: the user's parameters that go into its identity, not its requests."""
     local: ClassVar[bool] = False
@@ -109,6 +140,14 @@ class Backend(ABC):
     def concurrency(self) -> int:
         """How many calls it may be given at once."""
         return self.connection.concurrency
+
+    @property
+    def concurrency_grows(self) -> bool:
+        """It may be given more than `concurrency`, for as long as its server keeps up."""
+        return False
+
+    def time_limit(self, request: Request) -> float:
+        return self.connection.timeout
 
     @property
     def host(self) -> str | None:
@@ -127,9 +166,23 @@ class Backend(ABC):
     def facts(self, overrides: Mapping[str, ModelFacts]) -> ModelFacts:
         return facts_of(self.spec.model, overrides)
 
+    @property
+    def cache_minimum(self) -> int:
+        """The fewest tokens of a prefix that it marks for the provider's cache. 0 if it cannot."""
+        return 0
+
     def batches(self) -> BatchApi | None:
         """The provider's batch API, if it has one."""
         return None
+
+    def reply_limit(self, request: Request) -> int:
+        """The most output tokens that the request can be billed for, as it is sent.
+
+        A backend that raises or supplies a limit on the wire must say so here: caps rest on it.
+        """
+        if request.kind not in ("chat", "completion") or (request.options and self.reads_options):
+            return 0
+        return reply_limit_in(request.params)
 
     def weight(self, request: Request) -> int:
         """What a request counts against a limit on tokens a minute."""

@@ -8,25 +8,50 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-from judge.backends.base import NO_QUOTAS, Quota, Quotas, Transient, billed
+from judge.backends.base import (
+    NO_QUOTAS,
+    KeyRefused,
+    Quota,
+    Quotas,
+    Transient,
+    UnknownRefusal,
+    billed,
+)
+from judge.backends.redaction import scrub
 from judge.errors import CallFailed, JudgeError, ProviderError, RequestRejected
-from judge.jsontext import Json, valid_unicode
+from judge.jsontext import Json
 
+MAX_REPLY_BYTES = 64 << 20
+"""Unpacked. The longest real replies, with 20 log-probabilities a token, are under half of it."""
+
+_LARGEST_QUOTA = 1e15
+_GATEWAY_TIMEOUTS = (504, 524)
+_OVERLOADED = (498, 503, 529, *_GATEWAY_TIMEOUTS)
 _NO_QUOTA = re.compile(
     r"insufficient_quota|credit_balance_exhausted|spend_limit_(exceeded|reached)"
 )
-_FILTERED = re.compile(r"content_filter|invalid_prompt|(content|bio|cyber)_policy")
-_FILTERED_IN_WORDS = re.compile(r"content filtering policy|input was flagged")
+_FILTERED = re.compile(
+    r"content_filter|invalid_prompt|(content|bio|cyber)_policy|data_inspection_failed"
+)
+_FILTERED_IN_WORDS = re.compile(
+    r"content (filtering|management) policy|input was flagged|Content Exists Risk"
+    r"|ContentPolicyViolation"
+)
+_BAD_KEY = re.compile(
+    r"API_KEY_(INVALID|EXPIRED)|security token included|API [Kk]ey (is )?(not valid|expired)"
+)
+_NO_SUCH_MODEL = re.compile(r"model_not_found|model identifier is invalid")
+_DAILY_QUOTA = re.compile(r"'quotaId': '[^']*PerDay|[Tt]oo many tokens per day")
+_RETRY_DELAY = re.compile(r"'retryDelay': '(\d{1,9}(?:\.\d+)?)s'")
+_PASSING = (408, 409, 424, 429, 498)  # 424 is a fault in Bedrock's model, 498 is Groq at capacity
 _OUT_OF_TOKENS = "output limit was reached"
 _TOO_LONG = re.compile(
     r"context.(length|size|window|limit)|maximum (model|prompt|allowed) length"
     r"|(prompt|input|string) (is )?too long|request too large|string_above_max_length"
-    r"|input token count|reduce the length of the messages",
+    r"|input token count|reduce the length of the messages|input tokens exceed"
+    r"|tokens \+ `max_new_tokens` must be",
     re.IGNORECASE,
 )
-_KEY_LIKE = re.compile(r"\b(sk|key|Bearer)[-_ ][\w*.-]{16,}")
-_URL_PASSWORD = re.compile(r"(?<=://)[^/\s@]+@")
-_MESSAGE_LIMIT = 300
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "authentication_error": 401,
@@ -42,15 +67,6 @@ _WAYS_OUT = {
 }
 
 
-def scrub(text: str, secrets: Iterable[str | None]) -> str:
-    """Make a server's words safe to print and store: some echo the key back."""
-    for secret in secrets:
-        if secret and len(secret) >= 6:
-            text = text.replace(secret, "[key]")
-    text = _URL_PASSWORD.sub("", _KEY_LIKE.sub("[key]", text))
-    return valid_unicode(" ".join(text.split())[:_MESSAGE_LIMIT])
-
-
 def retry_after(headers: Mapping[str, str]) -> float | None:
     """Seconds to wait, from `retry-after-ms` or `Retry-After` (seconds or a date)."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
@@ -62,7 +78,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
             return seconds
     try:
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    except (KeyError, ValueError):
+    except (KeyError, ValueError, OverflowError):
         return None
 
 
@@ -77,11 +93,11 @@ def quotas_in(headers: Mapping[str, str]) -> Quotas:
             value = float(stated[name])
         except (KeyError, ValueError):
             return None
-        return value if 0 <= value < math.inf else None
+        return value if 0 <= value < _LARGEST_QUOTA else None
 
     def quota(*patterns: str) -> Quota | None:
         for pattern in patterns:
-            if limit := number(pattern.format("limit")):
+            if (limit := number(pattern.format("limit")) or 0) >= 1:
                 return Quota(limit, number(pattern.format("remaining")))
         return None
 
@@ -130,6 +146,8 @@ async def json_lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[Json]:
             *lines, pending = pending.split(b"\n")
             for line in filter(bytearray.strip, lines):
                 yield _object_in(line)
+        if len(pending) > MAX_REPLY_BYTES:
+            raise ProviderError(f"a result is over the limit of {MAX_REPLY_BYTES >> 20} MB")
     if pending.strip():
         yield _object_in(pending)
 
@@ -139,17 +157,6 @@ def _object_in(line: bytearray) -> Json:
         if isinstance(found := json.loads(line), dict):
             return found
     raise Transient("the download holds a line that is not a JSON object")
-
-
-def lost(
-    error: BaseException, secrets: Iterable[str | None], *, unreachable: bool = False
-) -> Transient:
-    """A call that got no response. Unless it never connected, the model may have worked on it."""
-    words = "no reply in time" if type(error) is TimeoutError else f"{type(error).__name__} {error}"
-    # The SDK's transport calls a dropped connection a ConnectTimeout too, so go by its words.
-    unreachable = unreachable or "Cannot connect" in words or "Connection timeout to" in words
-    fault = Transient(scrub(words, secrets), unreachable=unreachable)
-    return fault if unreachable else billed(fault)
 
 
 def _status_meant(error: Json) -> int:
@@ -165,27 +172,45 @@ def classify(
     status: int, error: Json, headers: Mapping[str, str], secrets: Iterable[str | None]
 ) -> JudgeError:
     codes = f"{error.get('code')} {error.get('type')} {error.get('details')}"
-    words = str(error.get("message") or error.get("detail") or error)
+    words = str(error.get("message") or error.get("Message") or error.get("detail") or error)
+    if isinstance(upstream := error.get("metadata"), dict) and upstream.get("raw"):
+        words += f": {upstream['raw']}"  # OpenRouter's own message only says that there was one
+        codes += f" {upstream['raw']}"
     message = scrub(f"HTTP {status}: {words}", secrets)
     status = _status_meant(error) if status == 200 else status
     should_retry = headers.get("x-should-retry")
 
     if status == 402 or _NO_QUOTA.search(codes) or "credit balance is too low" in words:
         return ProviderError(f"the provider's quota or credit is used up ({message})")
+    if status == 429 and _DAILY_QUOTA.search(f"{codes} {words}"):
+        return ProviderError(f"the provider's quota for the day is used up ({message})")
     if status == 413 or (status in (400, 422, 429) and _TOO_LONG.search(f"{codes} {words}")):
         return CallFailed("too_long", message)
     if status in (400, 403) and (_FILTERED.search(codes) or _FILTERED_IN_WORDS.search(words)):
         return CallFailed("filtered", message)
     if status == 400 and _OUT_OF_TOKENS in words:  # OpenAI's newer models, in place of `length`
         return billed(CallFailed("cut_off", message))
-    if should_retry == "true" or status in (408, 409, 429) or status >= 500:
-        if should_retry == "false":
-            return CallFailed("transport", message)
-        return Transient(message, retry_after=retry_after(headers), rate_limited=status == 429)
-    if status == 401:
-        return RequestRejected(f"the provider refused the API key ({message})")
-    if status == 404:
+    if should_retry == "true" or status in _PASSING or status >= 500:
+        wait = retry_after(headers)
+        if wait is None and (delay := _RETRY_DELAY.search(codes)):  # Gemini sends no header
+            wait = float(delay[1])
+        fault = (
+            CallFailed("transport", message)
+            if should_retry == "false"
+            else Transient(
+                message,
+                retry_after=wait,
+                rate_limited=status == 429,
+                overloaded=status in _OVERLOADED,
+            )
+        )
+        # A gateway that tires of waiting does not stop the model behind it.
+        return billed(fault) if status in _GATEWAY_TIMEOUTS else fault
+    if status == 401 or (status in (400, 403) and _BAD_KEY.search(f"{codes} {words}")):
+        return KeyRefused(f"the provider refused the API key ({message})")
+    if status == 404 or (status == 400 and _NO_SUCH_MODEL.search(f"{codes} {words}")):
         return RequestRejected(f"the provider knows no such model or route ({message})")
     setting = f"the setting {scrub(str(error['param']), secrets)}" if error.get("param") else ""
     hints = "".join(f". {hint}" for name, hint in _WAYS_OUT.items() if name in setting + words)
-    return RequestRejected(f"the provider refused {setting or 'the request'} ({message}){hints}")
+    kind = UnknownRefusal if status in (400, 422) else RequestRejected
+    return kind(f"the provider refused {setting or 'the request'} ({message}){hints}")

@@ -1,7 +1,7 @@
 import pytest
 
-from judge.backends.anthropic import AnthropicBackend
-from judge.backends.anthropic_wire import to_body
+from judge.backends.anthropic.backend import AnthropicBackend
+from judge.backends.anthropic.wire import to_body
 from judge.backends.base import Connection, Spec
 from judge.backends.registry import create_backend
 from judge.errors import RequestRejected

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.model
 
 
 def load(repo, kind="chat", dtype="float32"):
-    from judge.backends.hf.loading import load_model
+    from judge.backends.hf.loader import load_model
 
     folder = source.download(repo, None, weights=True) if isinstance(repo, str) else repo
     return load_model(folder, kind, dtype, "cpu")

@@ -162,7 +162,7 @@ async def test_cancelling_a_run_does_not_wait_for_the_calls_in_the_queue(monkeyp
     model, started, may_end = causal(), threading.Event(), threading.Event()
     model.budget = 16
     model.network.register_forward_pre_hook(lambda *_: started.set() or (may_end.wait() and None))
-    monkeypatch.setattr("judge.backends.hf.loading.load_model", lambda *_: model)
+    monkeypatch.setattr("judge.backends.hf.loader.load_model", lambda *_: model)
     async with Judge(f"hf:{tiny_folder('m')}") as judge:
         run = asyncio.create_task(judge.score(rows(30)))
         await asyncio.to_thread(started.wait)

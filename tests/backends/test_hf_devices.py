@@ -9,7 +9,7 @@ pytestmark = pytest.mark.model
 
 
 def load(folder, dtype, device):
-    from judge.backends.hf.loading import load_model
+    from judge.backends.hf.loader import load_model
 
     return load_model(folder, "chat", dtype, device)
 
@@ -55,6 +55,17 @@ def test_int8_is_near_float32_and_not_equal_to_it():
     exact, rounded = (shares(load(folder, dtype, "cpu")) for dtype in ("float32", "int8"))
     assert rounded == pytest.approx(exact, rel=0.05)
     assert rounded != pytest.approx(exact, rel=1e-4)
+
+
+def test_int8_reads_the_same_weights_from_shards():
+    from pathlib import Path
+
+    whole = Path(tiny_folder("m", hidden_size=64, initializer_range=0.05))
+    model = load(whole, "float32", "cpu")
+    model.network.save_pretrained("shards", max_shard_size="50KB")
+    model.tokenizer.save_pretrained("shards")
+    assert Path("shards/model.safetensors.index.json").is_file()
+    assert shares(load(Path("shards"), "int8", "cpu")) == shares(load(whole, "int8", "cpu"))
 
 
 def test_precision_is_in_the_key_and_the_device_is_not(cli):

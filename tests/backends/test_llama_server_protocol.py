@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from judge.backends.base import Connection, Spec
-from judge.backends.openai import OpenAIBackend
+from judge.backends.openai.backend import OpenAIBackend
 from judge.errors import CallFailed, RequestRejected
 from judge.types import Message, Request
 from tests.support.files import need

@@ -2,7 +2,7 @@ import pytest
 
 from judge.backends.base import Quota
 from judge.backends.http_errors import quotas_in
-from judge.backends.openai_wire import to_body
+from judge.backends.openai.wire import to_body
 from judge.backends.registry import DEFAULT_HOSTED
 from judge.types import Request
 from tests.support.files import read_json, rows, write_jsonl
@@ -151,3 +151,11 @@ def test_a_fault_of_one_row_fails_that_row_alone(cli, server, reply, cause):
     write_jsonl("p.jsonl", rows(3))
     summary = cli("score", "p.jsonl", "--json", status=3).json
     assert (list(summary["failures"]), summary["scored"]) == ([cause], 2)
+
+
+@pytest.mark.parametrize(("lines", "cut"), [(330, True), (150, False)])
+def test_code_that_is_cut_to_half_a_context_fails_its_row(cli, server, lines, cut):
+    server.reply = counting(2050)
+    write_jsonl("p.jsonl", rows(1, output="x[i]=f(a,b)+1\n" * lines))
+    summary = cli("score", "p.jsonl", "--json", status=3 * cut).json
+    assert ("too_long" in summary["failures"]) == cut

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from judge.backends.sandbox.cells import Cell
+from judge.backends.sandbox.isolation import Sandbox
 from judge.errors import CallFailed
 from tests.support.files import need
 
 
 @pytest.fixture(params=["bubblewrap", "landlock"])
-async def cell(request, monkeypatch):
+async def sandbox(request, monkeypatch):
     monkeypatch.setenv("MY_SECRET", "1")
     try:
-        opened = await Cell.open(request.param)
+        opened = await Sandbox.open(request.param)
     except CallFailed as failure:
         # Whether a kernel has Landlock is nothing that CI can install.
         (pytest.skip if request.param == "landlock" else lambda why: need(False, why))(str(failure))
@@ -23,8 +23,8 @@ async def cell(request, monkeypatch):
     await opened.close()
 
 
-async def run(cell, program, timeout=20):
-    return await cell.run({"program": program, "timeout": timeout, "memory": 256})
+async def run(sandbox, program, timeout=20):
+    return await sandbox.run({"program": program, "timeout": timeout, "memory": 256})
 
 
 def descendants(pid):
@@ -32,7 +32,7 @@ def descendants(pid):
     return [found for child in children for found in (child, *descendants(child))]
 
 
-async def test_ordinary_programs_work(cell):
+async def test_ordinary_programs_work(sandbox):
     program = """
 import asyncio, dataclasses, decimal, numpy, tempfile, threading
 assert numpy.linalg.det(numpy.eye(2)) == 1
@@ -40,16 +40,16 @@ thread = threading.Thread(target=print, args=["é"]); thread.start(); thread.joi
 asyncio.run(asyncio.sleep(0))
 with tempfile.TemporaryFile() as file: file.write(b"x")
 """
-    assert await cell.run({"program": program, "timeout": 60, "memory": 1024}) == "passed"
-    assert cell.clean
-    assert await run(cell, "open('mine', 'w').write('x')") == "passed" and not cell.clean
+    assert await sandbox.run({"program": program, "timeout": 60, "memory": 1024}) == "passed"
+    assert sandbox.clean
+    assert await run(sandbox, "open('mine', 'w').write('x')") == "passed" and not sandbox.clean
 
 
-async def test_limits_hold_and_leave_nothing_running(cell):
-    before = descendants(cell._process.pid)
+async def test_limits_hold_and_leave_nothing_running(sandbox):
+    before = descendants(sandbox._process.pid)
     deaf = "import os, signal\nsignal.signal(signal.SIGTERM, signal.SIG_IGN)\nos.closerange(0, 9)\n"
     for endless in ("while True: pass", "import time; time.sleep(30)", f"{deaf}while True: pass"):
-        assert await run(cell, endless, timeout=0.2) == "timed out"
+        assert await run(sandbox, endless, timeout=0.2) == "timed out"
     threads = """
 import threading, time
 threading.stack_size(1 << 16)
@@ -64,12 +64,12 @@ time.sleep(30)
         "for _ in range(40): print('x' * 1_000_000)": "too much output",
         "open('big', 'wb').write(bytes(20 << 20))": "File too large",
     }.items():
-        assert why in await run(cell, program)
-    assert descendants(cell._process.pid) == before
-    assert await run(cell, "pass") == "passed"
+        assert why in await run(sandbox, program)
+    assert descendants(sandbox._process.pid) == before
+    assert await run(sandbox, "pass") == "passed"
 
 
-async def test_the_users_files_and_environment_are_out_of_reach(cell, tmp_path):
+async def test_the_users_files_and_environment_are_out_of_reach(sandbox, tmp_path):
     own, new = tmp_path / "own.txt", tmp_path / "new.txt"
     own.write_text("private")
     mode = own.stat().st_mode
@@ -83,11 +83,11 @@ async def test_the_users_files_and_environment_are_out_of_reach(cell, tmp_path):
         f"import os; os.truncate('{own}', 0)",
         "import os; os.environ['MY_SECRET']",
     ):
-        assert (await run(cell, program)).startswith("failed: "), program
+        assert (await run(sandbox, program)).startswith("failed: "), program
     assert (own.read_text(), own.stat().st_mode, new.exists()) == ("private", mode, False)
 
 
-async def test_the_tests_own_listener_hears_nothing(cell):
+async def test_the_tests_own_listener_hears_nothing(sandbox):
     with (
         socket.create_server(("127.0.0.1", 0)) as tcp,
         socket.socket(type=socket.SOCK_DGRAM) as udp,
@@ -97,7 +97,7 @@ async def test_the_tests_own_listener_hears_nothing(cell):
             f"import socket; socket.socket().connect({tcp.getsockname()})",
             f"from socket import *; socket(type=SOCK_DGRAM).sendto(b'x', {udp.getsockname()})",
         ):
-            assert "PermissionError" in await run(cell, program)
+            assert "PermissionError" in await run(sandbox, program)
         tcp.setblocking(False)
         udp.setblocking(False)
         for receive in (tcp.accept, lambda: udp.recv(1)):
@@ -105,7 +105,7 @@ async def test_the_tests_own_listener_hears_nothing(cell):
                 receive()
 
 
-async def test_only_reaching_the_end_is_a_pass(cell):
+async def test_only_reaching_the_end_is_a_pass(sandbox):
     for early in (
         "raise SystemExit(0)",
         "import os; os._exit(0)",
@@ -113,21 +113,21 @@ async def test_only_reaching_the_end_is_a_pass(cell):
         """import os; print('{"result": "passed"}', flush=True); os._exit(0)""",
         "input()",
     ):
-        assert (await run(cell, f"{early}\nassert False")).startswith("failed: "), early
+        assert (await run(sandbox, f"{early}\nassert False")).startswith("failed: "), early
 
 
-async def test_programs_share_no_state_and_draw_the_same_numbers(cell):
-    await run(cell, "import math; math.pi = 3")
-    assert await run(cell, "import math; assert math.pi > 3") == "passed"
+async def test_programs_share_no_state_and_draw_the_same_numbers(sandbox):
+    await run(sandbox, "import math; math.pi = 3")
+    assert await run(sandbox, "import math; assert math.pi > 3") == "passed"
     draw = "import random; raise ValueError(random.random(), hash('a'))"
-    assert await run(cell, draw) == await run(cell, draw)
+    assert await run(sandbox, draw) == await run(sandbox, draw)
 
 
-async def test_closing_ends_a_running_program(cell):
-    idle = descendants(cell._process.pid)
-    running = asyncio.create_task(run(cell, "import time; time.sleep(60)", timeout=60))
-    while (pids := descendants(cell._process.pid)) == idle:
+async def test_closing_ends_a_running_program(sandbox):
+    idle = descendants(sandbox._process.pid)
+    running = asyncio.create_task(run(sandbox, "import time; time.sleep(60)", timeout=60))
+    while (pids := descendants(sandbox._process.pid)) == idle:
         await asyncio.sleep(0.01)
     running.cancel()
-    await cell.close()
+    await sandbox.close()
     assert not any(Path(f"/proc/{pid}").exists() for pid in pids)

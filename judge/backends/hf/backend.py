@@ -1,15 +1,17 @@
-"""The backend's light half: it imports torch only when a call misses the cache.
+"""The `hf:` backend. It imports torch only when a call misses the cache.
 
 What each kind of request holds, and what comes back:
 
 `chat` (`messages`) or `completion` (`prompt`), without `options`
     Writes freely, after `opening` if there is one. Params: `max_tokens`, `temperature`, `top_p`,
     `top_k`, `stop` (a text or a list; it is left out of the reply) and `seed`. Sampling is seeded
-    by the request's key, so `repeat` gives another draw. Reply: `text`, `finish`.
+    by the request's key, so `repeat` gives another draw. `enable_thinking` is the chat
+    template's switch. Reply: `text`, `thinking`, `finish`.
 `chat` or `completion`, with `options`
     Reply: `probabilities` of the options after `opening`, and the chosen one in `text`. With the
-    param `explain`, the model first writes its reasons. A classifier answers too, if its labels
-    are the options.
+    param `explain`, the model first writes its reasons, and with `enable_thinking` its thoughts
+    before those. A classifier answers too, if its labels are the options, and takes a second
+    text in the param `pair`.
 `likelihood`
     `options` are continuations of `prompt` (or of `messages`), with their own leading space. An
     empty context means the start of a text. With the param `rolling`, a text beyond the model's
@@ -46,11 +48,11 @@ if TYPE_CHECKING:
 
 _DTYPES = ("float32", "bfloat16", "float16", "int8")
 _ALWAYS = {"temperature", "max_tokens", "seed"}
-_WRITING = _ALWAYS | {"top_p", "top_k", "stop", "explain"}
+_WRITING = _ALWAYS | {"top_p", "top_k", "stop", "explain", "enable_thinking"}
 _PARAMS = {
-    "chat": _WRITING,
+    "chat": _WRITING | {"pair"},
     "completion": _WRITING,
-    "likelihood": _ALWAYS | {"rolling"},
+    "likelihood": _ALWAYS | {"rolling", "enable_thinking"},
     "embedding": _ALWAYS | {"tokens", "truncate"},
     "classification": _ALWAYS | {"pair", "truncate"},
 }
@@ -59,6 +61,7 @@ _WAITING_CALLS = 256
 
 class HuggingFaceBackend(Backend):
     reads_options = True
+    reads_images = True
     identity_params = frozenset({"dtype"})
     local = True
 
@@ -95,8 +98,8 @@ class HuggingFaceBackend(Backend):
 
     async def send(self, request: Request) -> Reply:
         known = _PARAMS[request.kind]
-        for name in sorted(request.params.keys() - known):
-            raise RequestRejected(f"for a local model: {unknown('setting', name, known)}")
+        if strays := sorted(request.params.keys() - known):
+            raise RequestRejected(f"for a local model: {unknown('setting', strays[0], known)}")
         head = request.kind if request.kind in ("embedding", "classification") else "text"
         wanted = (request.revision, request.identity["dtype"], head)
         if wanted not in self._workers:
@@ -111,7 +114,7 @@ class HuggingFaceBackend(Backend):
     def _load(self, request: Request, device: str) -> "Model":
         with source.needs_extra():
             from judge.backends.hf.devices import resolve
-            from judge.backends.hf.loading import load_model
+            from judge.backends.hf.loader import load_model
         for name in self._devices:  # or the copies that do load would hide a misspelt one
             resolve(name)
         folder = source.folder_of(self.spec)

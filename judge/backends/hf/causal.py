@@ -9,7 +9,7 @@ import torch
 
 from judge.backends.hf.language import LanguageModel
 from judge.backends.hf.model import Job, check_finite
-from judge.backends.hf.prompting import shared_length
+from judge.backends.hf.prompt_tokens import shared_length
 from judge.backends.hf.tree import Line, TreeReader, depth_limit
 from judge.types import Request
 
@@ -20,12 +20,15 @@ class CausalModel(LanguageModel):
         self.tree = TreeReader(network)
         self._tree_depth = depth_limit(network)
 
-    def encode(self, request: Request) -> Job:
+    def encode(self, request: Request, thought: str = "") -> Job:
         opening, prompter = request.opening or "", self.prompter
         if request.messages:
-            # A thinking model would spend the place of the verdict on its thoughts.
+            # Unless it is asked to think, a judge goes straight to its verdict.
             judging = request.options or request.params.get("explain")
-            prompt = prompter.encode(request.messages, opening, thinking=not judging)
+            thinking = request.params.get("enable_thinking", False if judging else None)
+            prompt = prompter.encode(request.messages, opening, thinking=thinking, thought=thought)
+            if not (request.options or opening or thinking is False):
+                return Job(request, prompt, opened_thought=prompter.opened_thought(thinking))
             context = "\n" + opening
         else:
             context = (request.prompt or "") + opening
@@ -81,7 +84,7 @@ class CausalModel(LanguageModel):
         if not lines:
             return []
         if max(len(line.ids) for line in lines) > self._tree_depth:
-            return self._read_plainly(lines)
+            return self.read_plainly(lines)
         # Lines that share little, such as a long text's windows, would only widen the mask.
         groups: list[list[Line]] = [[]]
         size, previous = 0, lines[0].ids
@@ -95,7 +98,7 @@ class CausalModel(LanguageModel):
         read = (self.tree.read(group, self.budget, self.stop_if_unwanted) for group in groups)
         return list(chain.from_iterable(read))
 
-    def _read_plainly(self, lines: list[Line]) -> list[list[float]]:
+    def read_plainly(self, lines: list[Line], job: Job | None = None) -> list[list[float]]:
         """One pass for each distinct input, for what cannot be read as a tree."""
         network = self.network
         trims = "logits_to_keep" in inspect.signature(network.forward).parameters
@@ -111,6 +114,7 @@ class CausalModel(LanguageModel):
                 logits = network(
                     input_ids=torch.tensor([fed], device=network.device),
                     use_cache=False,
+                    **(self.other_inputs(job, len(fed)) if job else {}),
                     **({"logits_to_keep": scored} if trims else {}),
                 ).logits
                 logprobs = logits[0, -scored:].float().log_softmax(-1)

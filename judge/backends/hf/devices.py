@@ -1,4 +1,4 @@
-"""Where a model runs, and what suits that place."""
+"""Chooses the device of a local model, and its settings there."""
 
 import gc
 import re
@@ -19,7 +19,7 @@ def resolve(device: str) -> str:
     """A device that exists here. `split` spreads one model's layers over every GPU."""
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     here = ["cpu", *["mps"] * torch.backends.mps.is_available()]
-    here += [*(f"cuda:{n}" for n in range(gpus)), SPLIT, "cuda"] * bool(gpus)
+    here += [*(f"cuda:{n}" for n in range(gpus)), SPLIT, "cuda"] if gpus else []
     if device == "auto":
         return here[-1]
     if device not in here:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from judge.backends.hf.model import Job, Model, check_finite, verdict_reply
-from judge.backends.hf.prompting import joined
+from judge.backends.hf.prompt_tokens import joined
 from judge.errors import RequestRejected, some
 from judge.jsontext import Json
 from judge.types import Reply, Request
@@ -97,7 +97,8 @@ class Classifier(_Encoder):
             self._check_options(request)
             # What it was trained on: the rubric's fixed system prompt would only use up context.
             asked = [message for message in messages if message.role != "system"]
-            return self.tokenise(request, joined(asked) or request.prompt or "")
+            text = joined(asked) or request.prompt or ""
+            return self.tokenise(request, text, request.params.get("pair"))
         if not messages:
             return self.tokenise(request, request.prompt or "", request.params.get("pair"))
         if not self.tokenizer.chat_template:

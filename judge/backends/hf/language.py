@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from judge.backends.hf.generation import Writer, check_settings
 from judge.backends.hf.model import Job, Model, verdict_reply
-from judge.backends.hf.prompting import shared_length
-from judge.backends.hf.writing import Writer, check_settings
+from judge.backends.hf.prompt_tokens import shared_length
 from judge.errors import RequestRejected
 from judge.types import Reply, Request
 
@@ -23,8 +23,8 @@ class LanguageModel(Model):
         self._writer = Writer(self)
 
     @abstractmethod
-    def encode(self, request: Request) -> Job:
-        """The prompt's tokens, and those of each option after it."""
+    def encode(self, request: Request, thought: str = "") -> Job:
+        """The prompt's tokens, with any `thought` so far, and those of each option after it."""
 
     @abstractmethod
     def token_logprobs(self, jobs: Sequence[Job]) -> list[list[list[float]]]:
@@ -38,18 +38,21 @@ class LanguageModel(Model):
             if not request.params.get("rolling"):
                 self.check_length(len(job.prompt) + max(map(len, job.options)))
             return job
+        if "pair" in request.params:
+            raise RequestRejected("a pair of texts is for a classifier, such as local-nli")
         check_settings(request.params)
         job = self.encode(request)
         needed = len(job.prompt) + max(map(len, job.options), default=1)
         self.check_length(needed)
-        if request.options and not request.params.get("explain"):
+        explains, thinks = request.params.get("explain"), request.params.get("enable_thinking")
+        if request.options and not (explains or thinks):
             return job
         if request.options:
             # The reasons come first. The verdict is read where they end, or where they begin it.
             marker = (request.opening or "").rstrip(" [")
             params = request.params | {"stop": [marker] if marker.strip() else []}
             job = self.encode(replace(request, params=params, opening=None, options=()))
-            job.then = request
+            job.then, job.until_answer = request, not explains
             needed += _SEAM
             self.check_length(needed)
         wanted = request.params.get("max_tokens", _DEFAULT_ROOM)
@@ -61,7 +64,7 @@ class LanguageModel(Model):
             return self._read(jobs)
         written = self._writer.write(jobs)
         return [
-            self._verdict_after(reply, job.then) if job.then else reply
+            self._verdict_after(reply, job, job.then) if job.then else reply
             for job, reply in zip(jobs, written, strict=True)
         ]
 
@@ -73,11 +76,15 @@ class LanguageModel(Model):
             for job, logprobs in zip(jobs, self.token_logprobs(jobs), strict=True)
         ]
 
-    def _verdict_after(self, reasons: Reply, request: Request) -> Reply:
-        lead = f"{reasons.text.strip()}\n{request.opening or ''}".lstrip()
-        job = self.encode(replace(request, opening=lead))
+    def _verdict_after(self, reasons: Reply, written: Job, request: Request) -> Reply:
+        if reasons.thinking and not written.thought:  # a verdict would follow half a thought
+            return replace(reasons, finish="length")
+        said = "" if written.until_answer else reasons.text.strip()
+        lead = f"{said}\n{request.opening or ''}".lstrip()
+        job = self.encode(replace(request, opening=lead), written.thought)
         (logprobs,) = self.token_logprobs([job])
         reply = verdict_reply(job, _chances(job.options, logprobs), lead)
+        reply.thinking = reasons.thinking
         reply.usage = reasons.usage | {"output_tokens": reasons.usage["output_tokens"] + 1}
         return reply
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from judge.backends.hf import devices
-from judge.backends.hf.prompting import Prompter
+from judge.backends.hf.prompt_tokens import Prompter
 from judge.errors import CallFailed, ProviderError, RunStopped
 from judge.jsontext import Json
 from judge.types import Reply, Request
@@ -33,12 +33,20 @@ class Job:
     """For an encoder-decoder: the decoder's tokens up to the end of the opening."""
     then: Request | None = None
     """The verdict to read once the reasons are written."""
+    opened_thought: str | None = None
+    """Set if the model may think first: the opening tag, where the prompt ends with it."""
+    until_answer: bool = False
+    """It writes only its thinking."""
+    thought: str = ""
+    """Its thinking once it is written, with the tags."""
     inputs: Json = field(default_factory=dict)
-    """For an encoder: all that the tokenizer gave."""
+    """For an encoder: all that the tokenizer gave. For a vision model: the images' tensors."""
     truncated: bool = False
 
 
 class Model(ABC):
+    sees_images = False
+
     def __init__(self, network: Any, tokenizer: Any) -> None:
         self.network = network
         self.tokenizer = tokenizer
@@ -102,9 +110,17 @@ class Model(ABC):
                     self.budget = before  # the prompt was at fault, not the size of the batch
                 yield job, outcome
 
+    def other_inputs(self, job: Job, length: int) -> Json:
+        """What the network is given beside the job's first `length` tokens."""
+        return {}
+
     def stop_if_unwanted(self) -> None:
         if self._unwanted():
             raise RunStopped("the call was cancelled")
+
+    def check_images(self, request: Request) -> None:
+        if request.images and not self.sees_images:
+            raise CallFailed("text_only", "the row has an image, and this model reads only text")
 
     def check_length(self, needed: int) -> None:
         if needed > self.context:

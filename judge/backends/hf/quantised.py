@@ -6,26 +6,52 @@ spreads the outliers and leaves the product as it was. Each token has a scale of
 result does not depend on the rest of its batch.
 """
 
+import ctypes
+import json
 import math
+import platform
 import warnings
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import safe_open
 
 # Seven bits: without VNNI, x86 adds products in pairs to 16 bits, and eight would overflow.
 _STEPS, _ZERO = 63, 64
 
 
-def quantise(network: Any) -> None:
+def quantise(network: Any, folder: Path) -> None:
     """Change every linear layer but the output's, whose errors nothing would average out."""
     kept = network.get_output_embeddings()
+    shards = _shards_by_weight(folder)
     for name, layer in network.named_modules():
         is_head = layer is kept or name.startswith(("classifier", "classification_head", "score"))
         if type(layer) is torch.nn.Linear and not is_head:
-            layer.forward = partial(_multiply, _packed(layer.weight.detach().float()), layer)
+            weight = layer.weight.detach()
+            if shard := shards.get(f"{name}.weight"):
+                # The network's own weights map whole files, and every page that is read through
+                # them stays in memory until the last is dropped. This mapping is closed at once.
+                with safe_open(shard, "pt") as file:
+                    weight = file.get_tensor(f"{name}.weight")
+            layer.forward = partial(_multiply, _packed(weight.float()), layer)
             layer.weight = torch.nn.Parameter(torch.empty(0), requires_grad=False)
+            _return_freed_memory()
     network.float()
+
+
+def _shards_by_weight(folder: Path) -> dict[str, Path]:
+    """Empty for a checkpoint of one file, which is small enough to hold beside its copy."""
+    index = folder / "model.safetensors.index.json"
+    shards = json.loads(index.read_bytes())["weight_map"] if index.is_file() else {}
+    return {weight: folder / shard for weight, shard in shards.items()}
+
+
+def _return_freed_memory() -> None:
+    """glibc would keep the gaps that each layer's working copies leave: 2 GB for a 3B model."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _packed(weight: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 from judge.backends.hf.language import LanguageModel
 from judge.backends.hf.model import Job, check_finite
-from judge.backends.hf.prompting import joined
+from judge.backends.hf.prompt_tokens import joined
 from judge.types import Request
 
 
@@ -16,7 +16,7 @@ class Seq2SeqModel(LanguageModel):
         self._start = [token for token in starts if token is not None]
         super().__init__(network, tokenizer)
 
-    def encode(self, request: Request) -> Job:
+    def encode(self, request: Request, thought: str = "") -> Job:
         text, opening = joined(request.messages) or request.prompt or "", request.opening or ""
         prompt = self.tokenizer(text, split_special_tokens=True, verbose=False)["input_ids"]
         self.check_length(len(prompt))

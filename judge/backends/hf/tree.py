@@ -13,7 +13,7 @@ import torch
 import transformers
 
 from judge.backends.hf.model import check_finite
-from judge.backends.hf.prompting import shared_length
+from judge.backends.hf.prompt_tokens import shared_length
 
 
 class Line(NamedTuple):

@@ -76,6 +76,7 @@ class Workers:
         with self._choosing:
             for request, future in self._take_arrived():
                 try:
+                    model.check_images(request)
                     self._ready[model.prepare(request)] = future
                 except Exception as error:
                     _settle(future, error)

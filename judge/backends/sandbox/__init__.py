@@ -1,1 +1,1 @@
-"""Running generated Python. It is a backend, so results are cached and replayed like calls."""
+"""Running generated code. It is a backend, so results are cached and replayed like calls."""

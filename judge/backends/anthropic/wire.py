@@ -2,6 +2,8 @@
 
 from judge.backends.base import Transient, billed
 from judge.backends.json_schemas import limits_in_words
+from judge.backends.prompt_parts import EMPTY_TURN, Part, parts_of, plain_text
+from judge.backends.usage import count_in
 from judge.errors import CallFailed, UsageError
 from judge.jsontext import Json, valid_unicode
 from judge.types import Finish, Reply, Request
@@ -9,6 +11,7 @@ from judge.types import Finish, Reply, Request
 _FINISH: dict[object, Finish] = {
     "end_turn": "stop",
     "stop_sequence": "stop",
+    "tool_use": "stop",
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "refusal": "refused",
@@ -24,14 +27,17 @@ def to_body(request: Request) -> Json:
         "model": request.model,
         "max_tokens": params.pop("max_tokens", _DEFAULT_MAX_TOKENS),
         "messages": [
-            # An empty turn is refused, and a reply that is asked about again may be one.
-            {"role": role, "content": text if text.strip() else "(empty)"}
-            for role, text in request.messages
+            {"role": role, "content": _content(parts_of(request, index, if_empty=EMPTY_TURN))}
+            for index, (role, _) in enumerate(request.messages)
             if role != "system"
         ],
     }
-    if system := [text for role, text in request.messages if role == "system"]:
-        body["system"] = "\n\n".join(system)
+    system = [index for index, (role, _) in enumerate(request.messages) if role == "system"]
+    parts = [part for index in system for part in parts_of(request, index)]
+    if any(part.ends_prefix for part in parts):
+        body["system"] = _content(parts)
+    elif system:
+        body["system"] = "\n\n".join(request.messages[index].content for index in system)
     if stop := params.pop("stop", None):
         body["stop_sequences"] = [stop] if isinstance(stop, str) else stop
     output = dict(params.pop("output_config", {}))
@@ -40,6 +46,19 @@ def to_body(request: Request) -> Json:
     if schema := params.pop("json_schema", None):
         output["format"] = {"type": "json_schema", "schema": limits_in_words(schema)}
     return body | ({"output_config": output} if output else {}) | params
+
+
+def _content(parts: list[Part]) -> str | list[Json]:
+    return plain_text(parts) or [_block(part) for part in parts]
+
+
+def _block(part: Part) -> Json:
+    content = part.content
+    mark = {"cache_control": {"type": "ephemeral"}} if part.ends_prefix else {}
+    if isinstance(content, str):
+        return {"type": "text", "text": content, **mark}
+    source = {"type": "base64", "media_type": content.media_type, "data": content.base64}
+    return {"type": "image", "source": source, **mark}
 
 
 def to_reply(body: Json) -> Reply:
@@ -67,15 +86,16 @@ def to_reply(body: Json) -> Reply:
     )
 
 
-def _usage(usage: Json) -> dict[str, int]:
-    read = usage.get("cache_read_input_tokens") or 0
-    written = usage.get("cache_creation_input_tokens") or 0
+def _usage(usage: object) -> dict[str, int]:
+    read = count_in(usage, "cache_read_input_tokens")
+    written = count_in(usage, "cache_creation_input_tokens")
     counts = {
         # Anthropic leaves cached tokens out of the input, and ours is the total.
-        "input_tokens": (usage.get("input_tokens") or 0) + read + written,
-        "output_tokens": usage.get("output_tokens"),
+        "input_tokens": count_in(usage, "input_tokens") + read + written,
+        "output_tokens": count_in(usage, "output_tokens"),
         "cached_tokens": read,
         "cache_write_tokens": written,
-        "reasoning_tokens": (usage.get("output_tokens_details") or {}).get("thinking_tokens"),
+        "cache_write_1h_tokens": count_in(usage, "cache_creation", "ephemeral_1h_input_tokens"),
+        "reasoning_tokens": count_in(usage, "output_tokens_details", "thinking_tokens"),
     }
-    return {name: count for name, count in counts.items() if isinstance(count, int) and count}
+    return {name: count for name, count in counts.items() if count}

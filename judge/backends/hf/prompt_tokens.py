@@ -15,7 +15,9 @@ from judge.errors import CallFailed
 from judge.types import Message
 
 _SLOT = re.compile("\ue000(\\d+)\ue001")
+_ASKED, _ANSWERED = Message("user", "\ue002"), Message("assistant", "\ue003")
 _TAIL = 200
+_OPEN_THOUGHT = re.compile(r"<(think(?:ing)?)>\s*\Z")
 _DATE = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 
@@ -26,13 +28,28 @@ class Prompter:
         self._special = {*tokenizer.all_special_tokens, *(t.content for t in added if t.special)}
         first = tokenizer("a")["input_ids"][:1]
         self._start: list[int] = first if first == [tokenizer.bos_token_id] else []
+        self._reply_starts: dict[bool | None, str] = {}
 
     def encode(
-        self, messages: Sequence[Message], opening: str | None, *, thinking: bool = True
+        self,
+        messages: Sequence[Message],
+        opening: str | None,
+        *,
+        thinking: bool | None = None,
+        thought: str = "",
     ) -> list[int]:
-        """The chat up to and including the reply's `opening`, or with `None` the chat alone."""
+        """The chat up to and including the reply's `opening`, or with `None` the chat alone.
+
+        `thinking` is the template's switch, and `None` leaves it as it is. A `thought` is what the
+        model wrote before its answer, with its own tags.
+        """
         texts = [*(text for _, text in messages), opening or ""]
-        render = partial(self._render, closed=opening is None, thinking=thinking)
+
+        def render(chat: Sequence[Message]) -> str:
+            text = self._render(chat, closed=opening is None, thinking=thinking) + thought
+            answers_next = opening or (opening == "" and thinking is False)
+            return text + self._to_answer(thinking) if answers_next and not thought else text
+
         if not any(special in text for text in texts for special in self._special):
             return self._ids(render(messages) + texts[-1])
         # Only the template may give special tokens, so the texts are encoded apart from it.
@@ -45,6 +62,12 @@ class Prompter:
     def plain(self, text: str) -> list[int]:
         """Text with no template, in which nothing is a special token."""
         return self._ids(text, as_text=True)
+
+    def without_special_tokens(self, text: str) -> str:
+        """For a text that is tokenized along with a template: a space breaks each such token."""
+        for special in self._special:
+            text = text.replace(special, f"{special[0]} {special[1:]}")
+        return text
 
     def document(self, text: str) -> list[int]:
         """Plain text from its start. An empty one still has a token to predict from."""
@@ -63,10 +86,43 @@ class Prompter:
         kept = min(shared_length(before, whole) for whole in wholes)
         return len(before) - kept, [whole[kept:] for whole in wholes]
 
-    def _render(self, messages: Sequence[Message], *, closed: bool, thinking: bool) -> str:
+    def opened_thought(self, thinking: bool | None) -> str:
+        """The tag with which the template itself begins the model's thinking, if it does."""
+        found = _OPEN_THOUGHT.search(self._reply_start(thinking))
+        return found[0] if found else ""
+
+    @cached_property
+    def answer_header(self) -> str:
+        """What a past answer has before its text, and a new one lacks: gpt-oss's final channel."""
+        start = self._reply_start(False)
+        try:
+            past = self._render([_ASKED, _ANSWERED], closed=True, thinking=False)
+        except CallFailed:
+            return ""
+        before, found, _ = past.partition(_ASKED.content)[2].partition(_ANSWERED.content)
+        header = before.removeprefix(start) if found and before.startswith(start) else ""
+        return header if header.strip() and "think" not in header else ""
+
+    def _to_answer(self, thinking: bool | None) -> str:
+        """What leads from the template's last token to the answer. Some ignore their switch."""
+        if opened := self.opened_thought(thinking):
+            closing = opened.strip().replace("<", "</")
+            return f"\n{closing}\n\n" if opened.endswith("\n") else closing
+        return self.answer_header
+
+    def _reply_start(self, thinking: bool | None) -> str:
+        if thinking not in self._reply_starts:
+            try:
+                chat = self._render([_ASKED], closed=False, thinking=thinking)
+            except CallFailed:
+                chat = ""
+            self._reply_starts[thinking] = chat.partition(_ASKED.content)[2]
+        return self._reply_starts[thinking]
+
+    def _render(self, messages: Sequence[Message], *, closed: bool, thinking: bool | None) -> str:
         if not self._tokenizer.chat_template:
             start = self._tokenizer.bos_token if self._start else ""
-            return start + joined(messages) + "\n\n" * (not closed)
+            return start + joined(messages) + ("\n\n" if not closed else "")
         apply = partial(self._apply_template, closed=closed, thinking=thinking)
         (role, system), *rest = messages
         if role == "system" and rest:
@@ -77,7 +133,9 @@ class Prompter:
             messages = [Message(rest[0].role, f"{system}\n\n{rest[0].content}"), *rest[1:]]
         return apply(messages)
 
-    def _apply_template(self, messages: Sequence[Message], *, closed: bool, thinking: bool) -> str:
+    def _apply_template(
+        self, messages: Sequence[Message], *, closed: bool, thinking: bool | None
+    ) -> str:
         parts = self._wants_parts
         try:
             rendered = self._tokenizer.apply_chat_template(
@@ -85,7 +143,7 @@ class Prompter:
                 tokenize=False,
                 add_generation_prompt=not closed,
                 chat_template=_undated(self._tokenizer.get_chat_template()),
-                **({} if thinking else {"enable_thinking": False}),
+                **({} if thinking is None else {"enable_thinking": thinking}),
             )
         except TemplateError as error:
             raise CallFailed("refused", f"the model's chat template says: {error}") from None

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from judge.backends.base import Connection, Spec
+from judge.backends.hosted import OWN_KEY_NEEDED
 from judge.backends.known_models import facts_of
-from judge.backends.openai import OpenAIBackend
+from judge.backends.openai.backend import OpenAIBackend
 from judge.errors import RequestRejected
 from judge.settings import ModelFacts
 
@@ -38,11 +39,12 @@ class AzureBackend(OpenAIBackend):
     def batches(self) -> None:
         return None
 
-    def _sdk_client(self, **options: Any) -> "AsyncOpenAI":
+    def _sdk_client(self, key: str, **options: Any) -> "AsyncOpenAI":
         if not self.base_url:
             raise RequestRejected("AZURE_OPENAI_ENDPOINT is not set. Set it, or give --base-url")
-        if not self._own_key:
-            raise RequestRejected("set AZURE_OPENAI_API_KEY, or AZURE_OPENAI_AD_TOKEN")
+        if not (self._own_key or self._renewing):
+            usual = "set AZURE_OPENAI_API_KEY, or AZURE_OPENAI_AD_TOKEN"
+            raise RequestRejected(OWN_KEY_NEEDED if self.connection.own_server else usual)
         import openai
 
         # The portal shows an endpoint in several forms, up to a deployment's whole URL.
@@ -51,9 +53,11 @@ class AzureBackend(OpenAIBackend):
         endpoint = f"{parts.scheme}://{parts.netloc}{prefix}"
         if not (version := os.environ.get("OPENAI_API_VERSION")):
             # A dated version refuses the models and settings that came after it.
-            return super()._sdk_client(base_url=f"{endpoint}/openai/v1", **options)
-        is_token = self._own_key == os.environ.get("AZURE_OPENAI_AD_TOKEN", "").strip()
-        credential: dict[str, Any] = {"azure_ad_token" if is_token else "api_key": self.key}
+            return super()._sdk_client(key, base_url=f"{endpoint}/openai/v1", **options)
+        is_token = (
+            self._renewing or self._own_key == os.environ.get("AZURE_OPENAI_AD_TOKEN", "").strip()
+        )
+        credential: dict[str, Any] = {"azure_ad_token" if is_token else "api_key": key}
         return openai.AsyncAzureOpenAI(
             azure_endpoint=endpoint,
             azure_deployment=self.spec.model,

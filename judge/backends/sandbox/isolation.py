@@ -1,4 +1,4 @@
-"""One warden in its isolation: bubblewrap where it works, else Landlock."""
+"""A sandbox: one fork server, isolated by bubblewrap where it works, else by Landlock."""
 
 import asyncio
 import importlib.util
@@ -8,6 +8,7 @@ import shutil
 import sys
 import sysconfig
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
@@ -27,7 +28,7 @@ _SECONDS_TO_LEAVE = 10
 _SYSTEM = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo")
 
 
-def _interpreter() -> str:
+def interpreter() -> str:
     return os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 
 
@@ -39,25 +40,30 @@ def _packages() -> dict[str, str]:
 def _readable() -> list[str]:
     """Python and the system's libraries. Not all of /usr: containers keep their work there."""
     folders = [os.path.dirname(file) for file in _packages().values()]
-    own = [sysconfig.get_path("stdlib"), os.path.join(sys.base_prefix, "lib"), _interpreter()]
+    own = [sysconfig.get_path("stdlib"), os.path.join(sys.base_prefix, "lib"), interpreter()]
     paths = [*_SYSTEM, *map(os.path.realpath, own), *folders, *(f"{f}.libs" for f in folders)]
     return [path for path in dict.fromkeys(paths) if os.path.exists(path)]
 
 
-def _bubblewrap() -> list[str]:
+def bubblewrap(more: Sequence[str] = (), folder_bytes: int = FOLDER_BYTES) -> list[str]:
+    """The command that confines another. It can read Python, and the `more` paths."""
     if not (program := shutil.which("bwrap")):
         raise CallFailed(SANDBOX, "bwrap is not installed")
     return [
         program,
         *("--unshare-all", "--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
-        *(word for path in _readable() for word in ("--ro-bind", path, path)),
+        *(
+            word
+            for path in dict.fromkeys([*_readable(), *more])
+            for word in ("--ro-bind", path, path)
+        ),
         *("--proc", "/proc", "--dev", "/dev"),
-        *("--size", str(FOLDER_BYTES), "--tmpfs", "/scratch", "--chdir", "/scratch"),
+        *("--size", str(folder_bytes), "--tmpfs", "/scratch", "--chdir", "/scratch"),
         *("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"),
     ]
 
 
-class Cell:
+class Sandbox:
     def __init__(self, process: asyncio.subprocess.Process, folder: str) -> None:
         self._process = process
         self._folder = folder
@@ -71,14 +77,14 @@ class Cell:
             rules = "" if isolation == "none" else (await asyncio.to_thread(compiled_filter)).hex()
         except (ImportError, RuntimeError, OSError) as error:
             raise CallFailed(SANDBOX, f"libseccomp cannot be used ({error})") from None
-        command = _bubblewrap() if isolation == "bubblewrap" else []
-        source = Path(__file__).with_name("warden.py").read_text(encoding="utf-8")
+        command = bubblewrap() if isolation == "bubblewrap" else []
+        source = Path(__file__).with_name("forkserver.py").read_text(encoding="utf-8")
         folder = tempfile.mkdtemp(prefix="judge-sandbox-")
         home = "/scratch" if isolation == "bubblewrap" else folder
         variables = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"}
         try:
             process = await asyncio.create_subprocess_exec(
-                *(*command, _interpreter(), "-BPS", "-Xutf8", "-c", source),
+                *(*command, interpreter(), "-BPS", "-Xutf8", "-c", source),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=asyncio.subprocess.STDOUT,
@@ -89,18 +95,18 @@ class Cell:
         except OSError as error:
             os.rmdir(folder)
             raise CallFailed(SANDBOX, f"it does not start: {error}") from None
-        cell = cls(process, folder)
+        sandbox = cls(process, folder)
         landlock = [*_readable(), "/dev/urandom"] if isolation == "landlock" else None
         try:
-            cell._send({"filter": rules, "landlock": landlock, "packages": _packages()})
+            sandbox._send({"filter": rules, "landlock": landlock, "packages": _packages()})
             # A module that is not loaded yet shows that the library can be read from within.
             trial = {"program": "import cmath, keyword", "timeout": 60, "memory": 1024}
-            if (result := await cell.run(trial)) != "passed":
+            if (result := await sandbox.run(trial)) != "passed":
                 raise CallFailed(SANDBOX, f"a trial program {result}")
         except BaseException:
-            await cell.close()
+            await sandbox.close()
             raise
-        return cell
+        return sandbox
 
     async def run(self, job: Json) -> str:
         """`passed`, `timed out` or `failed: ...`. Raises CallFailed if the sandbox fails."""
@@ -118,7 +124,7 @@ class Cell:
         return str(answer["result"])
 
     async def close(self) -> None:
-        """The end of its input makes the warden end its program, and then itself."""
+        """The end of its input makes the fork server end its program, and then itself."""
         assert self._process.stdin
         self._process.stdin.close()
         try:

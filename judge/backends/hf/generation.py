@@ -1,4 +1,4 @@
-"""Free text, a batch at a time, with each row's own settings and random numbers."""
+"""Batched text generation, with settings and a random seed for each row."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +9,7 @@ import transformers
 from judge.backends.hf.model import Job, Model, check_finite
 from judge.errors import RequestRejected
 from judge.jsontext import Json
+from judge.thinking import Split, split_thinking
 from judge.types import Reply
 
 
@@ -34,7 +35,7 @@ class Writer:
         overflows = max(len(job.prompt) for job in jobs) + room > model.context
         if len(jobs) > 1 and (overflows or len({len(job.begun or ()) for job in jobs}) > 1):
             return [self.write([job])[0] for job in jobs]
-        drafts = [_Draft(job, model.tokenizer, self._ends) for job in jobs]
+        drafts = [_Draft(job, model, self._ends) for job in jobs]
 
         def pick(_: Any, scores: Any) -> Any:
             check_finite(scores.amax(-1))
@@ -48,7 +49,7 @@ class Writer:
             return torch.tensor([draft.finished for draft in drafts], device=ids.device)
 
         ids, mask = model.padded([job.prompt for job in jobs], left=causal)
-        begun = {}
+        begun = model.other_inputs(jobs[0], ids.shape[1])
         if not causal:
             begun["decoder_input_ids"] = model.padded([job.begun or () for job in jobs])[0]
         model.network.generate(
@@ -65,8 +66,9 @@ class Writer:
 class _Draft:
     """One row's text so far."""
 
-    def __init__(self, job: Job, tokenizer: Any, ends: set[int]) -> None:
-        self._job, self._tokenizer, self._ends = job, tokenizer, ends
+    def __init__(self, job: Job, model: Model, ends: set[int]) -> None:
+        self._job, self._tokenizer, self._ends = job, model.tokenizer, ends
+        self._header = "" if job.opened_thought is None else model.prompter.answer_header
         self._random = torch.Generator().manual_seed(int(job.request.key[:15], 16))
         stop = job.request.params.get("stop") or []
         self._stops = [stop] if isinstance(stop, str) else stop
@@ -86,15 +88,26 @@ class _Draft:
         if self._stops and not self._stopped:
             # A token is at least one byte, so a stop that ends here lies in these.
             recent = self._text(-max(len(stop.encode()) for stop in self._stops))
-            self._stopped = any(stop in recent for stop in self._stops)
+            if any(stop in recent for stop in self._stops):  # in its thinking, it ends nothing
+                self._stopped = any(stop in self._split().answer for stop in self._stops)
+        if self._job.until_answer and not self._stopped:
+            near_a_tag = any(mark in self._text(-4, tags=True) for mark in ">]")
+            if near_a_tag and (split := self._split()).end:
+                self._stopped = bool(split.answer)
         return token
 
     def reply(self) -> Reply:
-        text = self._text(0)
+        split = self._split()
+        text = split.answer
+        if split.end and not split.unfinished:
+            whole = self._tagged()
+            answer_at = len(whole) - len(whole[split.end :].lstrip())
+            self._job.thought = whole[len(self._job.opened_thought or "") : answer_at]
         end = min((text.find(stop) for stop in self._stops if stop in text), default=None)
         return Reply(
             text=(self._job.request.opening or "") + text[:end],
             finish="stop" if self._stopped else "length",
+            thinking=self._without_tags(split.thinking) or None,
             usage={"input_tokens": len(self._job.prompt), "output_tokens": len(self._tokens)},
         )
 
@@ -110,16 +123,34 @@ class _Draft:
             chances[order] = ranked
         return int(torch.multinomial(chances, 1, generator=self._random))
 
-    def _text(self, start: int) -> str:
+    def _split(self) -> Split:
+        """The tags around thinking may be special tokens, so it is parted before they go."""
+        if self._job.opened_thought is not None:
+            text = self._tagged()
+            split = split_thinking(text)
+            if not split.end and self._header and self._header in text:
+                thinking, _, answer = text.partition(self._header)
+                split = Split(answer, thinking, len(text) - len(answer))
+            if split.end:
+                return split._replace(answer=self._without_tags(split.answer))
+        return Split(self._text(0))
+
+    def _tagged(self) -> str:
+        return (self._job.opened_thought or "") + self._text(0, tags=True)
+
+    def _without_tags(self, text: str) -> str:
+        return text and self._decode(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def _text(self, start: int, *, tags: bool = False) -> str:
         # Decoded alone, a first token would lose its leading space with some tokenizers.
         lead = (self._job.begun or self._job.prompt)[-4:]
         tokens = [token for token in self._tokens[start:] if token not in self._ends]
-        return self._decode(lead + tokens).removeprefix(self._decode(lead))
+        return self._decode(lead + tokens, tags).removeprefix(self._decode(lead, tags))
 
-    def _decode(self, tokens: list[int]) -> str:
+    def _decode(self, tokens: list[int], tags: bool = False) -> str:
         return str(
             self._tokenizer.decode(
-                tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
+                tokens, skip_special_tokens=not tags, clean_up_tokenization_spaces=False
             )
         )
 
@@ -133,5 +164,6 @@ def check_settings(params: Json) -> None:
         raise RequestRejected("`top_p` is a number above 0 and at most 1")
     if not (isinstance(top_k, int) and top_k >= 0):
         raise RequestRejected("`top_k` is a whole number, or 0 for no limit")
-    if not isinstance(params.get("explain", False), bool):
-        raise RequestRejected("`explain` is true or false")
+    for switch in ("explain", "enable_thinking"):
+        if not isinstance(params.get(switch, False), bool):
+            raise RequestRejected(f"`{switch}` is true or false")

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from judge.backends.hf import devices, loading
+from judge.backends.hf import devices, loader
 from judge.backends.hf.causal import CausalModel
 from judge.backends.hf.encoders import Classifier
 from judge.backends.hf.model import Job, Model, check_finite
@@ -27,10 +27,10 @@ class Student:
     def __init__(self, folder: Path, options: Sequence[str], device: str, seed: int) -> None:
         torch.manual_seed(seed)
         self._random = random.Random(seed)
-        config = loading.load_config(folder)
+        config = loader.load_config(folder)
         self._model: Model
-        if loading.is_encoder(config) or loading.has_head(config, "ForSequenceClassification"):
-            network = loading.load_network(
+        if loader.is_encoder(config) or loader.has_head(config, "ForSequenceClassification"):
+            network = loader.load_network(
                 folder,
                 "AutoModelForSequenceClassification",
                 "float32",
@@ -40,11 +40,11 @@ class Student:
                 problem_type="single_label_classification",
                 ignore_mismatched_sizes=True,
             )
-            self._model = Classifier(network, loading.load_tokenizer(folder))
+            self._model = Classifier(network, loader.load_tokenizer(folder))
         elif config.is_encoder_decoder:
             raise UsageError("the student is a causal model or an encoder, not an encoder-decoder")
         else:
-            self._model = loading.load_model(folder, "chat", "float32", device)
+            self._model = loader.load_model(folder, "chat", "float32", device)
         self.context = self._model.context
         self._jobs: dict[str, Job] = {}
 
@@ -109,7 +109,7 @@ class Student:
             self._model.tree.kept = []  # they are the untrained weights' keys and values
 
     def save(self, folder: Path) -> None:
-        with loading.quietly():
+        with loader.quietly():
             self._model.network.save_pretrained(folder)
             self._model.tokenizer.save_pretrained(folder)
 

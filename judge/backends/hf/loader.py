@@ -1,8 +1,10 @@
 """From a folder of weights to a model on a device. Code in the folder is never run."""
 
+import inspect
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from judge.backends.hf.encoders import Classifier, Embedder
 from judge.backends.hf.model import Model
 from judge.backends.hf.quantised import quantise
 from judge.backends.hf.seq2seq import Seq2SeqModel
+from judge.backends.hf.vision import VisionModel
 from judge.errors import RequestRejected, UsageError, some
 from judge.types import Kind
 
@@ -33,15 +36,28 @@ def load_model(folder: Path, kind: Kind, dtype: str, device: str = "auto") -> Mo
         wrapper, head = Classifier, "AutoModelForSequenceClassification"
     elif config.is_encoder_decoder:
         wrapper, head = Seq2SeqModel, "AutoModelForSeq2SeqLM"
+    elif is_vision_only(config):
+        head = "AutoModelForImageTextToText"
     elif is_encoder(config):
         raise RequestRejected(
             f"this {config.model_type} model is an encoder: it can neither write nor give a verdict"
         )
-    return wrapper(load_network(folder, head, dtype, device), load_tokenizer(folder))
+    network, tokenizer = load_network(folder, head, dtype, device), load_tokenizer(folder)
+    if wrapper is CausalModel and "pixel_values" in inspect.signature(network.forward).parameters:
+        return VisionModel(network, tokenizer, partial(load_processor, folder))
+    return wrapper(network, tokenizer)
 
 
 def has_head(config: Any, suffix: str) -> bool:
     return any(name.endswith(suffix) for name in config.architectures or ())
+
+
+def is_vision_only(config: Any) -> bool:
+    """Mistral 3 and Qwen-VL read plain text too, but are listed only as models of images."""
+    return (
+        type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        and type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    )
 
 
 def is_encoder(config: Any) -> bool:
@@ -52,7 +68,8 @@ def is_encoder(config: Any) -> bool:
 def load_config(folder: Path) -> Any:
     if not (folder / "config.json").is_file():
         raise RequestRejected(
-            "the model has no config.json. A GGUF file is run by a server: docs/served-models.md"
+            "the model has no config.json. A GGUF file is run by a server: "
+            "docs/guides/local-models.md#served-models"
         )
     with quietly():
         return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
@@ -63,17 +80,26 @@ def load_tokenizer(folder: Path) -> Any:
         return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 
 
+def load_processor(folder: Path) -> Any:
+    with quietly():
+        return transformers.AutoProcessor.from_pretrained(folder, trust_remote_code=False)
+
+
 def load_network(folder: Path, head: str, dtype: str, device: str, **new_head: Any) -> Any:
     """`new_head` holds the settings of a head that is to be trained, so its weights may lack."""
     quantised = dtype == "int8"
     device = devices.resolve("cpu" if quantised and device == "auto" else device)
     if quantised and device != "cpu":
-        raise UsageError("int8 runs on the CPU. On a GPU, name a checkpoint that is quantised")
+        raise UsageError(
+            "int8 runs on the CPU. On a GPU, give --param dtype=bfloat16, or name a checkpoint "
+            "that is quantised"
+        )
     with quietly():
         network, report = getattr(transformers, head).from_pretrained(
             folder,
             dtype="auto" if quantised else getattr(torch, dtype),
-            device_map="auto" if device == devices.SPLIT else None,
+            # The FP8 and GPTQ loaders must know the device, and the CPU needs no copy.
+            device_map={devices.SPLIT: "auto", "cpu": None}.get(device, device),
             trust_remote_code=False,
             output_loading_info=True,
             **new_head,
@@ -86,8 +112,23 @@ def load_network(folder: Path, head: str, dtype: str, device: str, **new_head: A
                 f"it has no weights for {some(missing, 3)}"
             )
         if quantised:
-            quantise(network)
-        return (network if device == devices.SPLIT else network.to(device)).eval()
+            quantise(network, folder)
+        keep_indices_on_cpu(network)
+        return network.eval()
+
+
+def keep_indices_on_cpu(network: Any) -> None:
+    """A split model's inputs are moved to its first GPU, but this one indexes states on its last.
+
+    torch takes an index from the CPU for any device, and none from another GPU.
+    """
+    for module in network.modules():
+        if hook := getattr(module, "_hf_hook", None):
+            skipped = getattr(hook, "skip_keys", None) or []
+            hook.skip_keys = [
+                *([skipped] if isinstance(skipped, str) else skipped),
+                "logits_to_keep",
+            ]
 
 
 @contextmanager
@@ -114,5 +155,8 @@ def _cause(error: Exception) -> str:
     if "trust_remote_code" in str(error):
         return "it needs code from its own repository, which judge never runs. Serve it instead"
     if devices.is_out_of_memory(error):
-        return "it does not fit in memory. Try --device split, or --param dtype=int8 on a CPU"
+        return (
+            "it does not fit in memory. Try --device split, --param dtype=float16 on a GPU "
+            "without bfloat16 or on MPS, or --param dtype=int8 on a CPU"
+        )
     return str(error).strip().partition("\n")[0]

@@ -61,7 +61,7 @@ def _confine(settings: dict[str, Any], job: dict[str, Any]) -> None:
         (resource.RLIMIT_FSIZE, LARGEST_FILE),
         (resource.RLIMIT_NOFILE, 64),
         (resource.RLIMIT_CORE, 0),
-        (resource.RLIMIT_CPU, 4 * math.ceil(job["timeout"]) + 5),  # should the warden be lost
+        (resource.RLIMIT_CPU, 4 * math.ceil(job["timeout"]) + 5),  # should the fork server be lost
     ):
         if sys.platform == "linux" or kind != resource.RLIMIT_AS:
             hard = resource.getrlimit(kind)[1]

@@ -1,9 +1,14 @@
-"""Calls after a route's first skip the SDK. They must behave as if they had not."""
+"""The rules that every call to a provider follows, through either HTTP client."""
+
+import gzip
+import json
 
 import pytest
 
+from judge.backends import http
+from tests.support.batch_server import message
 from tests.support.files import rows, write_jsonl
-from tests.support.server import Raw, Server, any_verdict
+from tests.support.server import SPEC, Raw, Server, any_verdict, completion
 
 
 @pytest.fixture
@@ -50,3 +55,23 @@ def test_a_dropped_or_slow_call_is_made_again(score, server):
     server.reply = reply
     assert score("--timeout", 0.5)["scored"] == 4
     assert len(server.calls) > 5
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize(
+    ("judge", "reply_of"), [(SPEC, completion), ("anthropic:claude-haiku-5-5@r1", message)]
+)
+def test_a_reply_over_the_limit_fails_its_row(score, server, monkeypatch, judge, reply_of, packed):
+    monkeypatch.setattr(http, "MAX_REPLY_BYTES", 3 << 20)
+
+    def reply(call):
+        size = 4 << 20 if "question 1" in call.prompt else 2 << 20
+        body = json.dumps(reply_of("Rating: [[7]]").body | {"padding": "x" * size}).encode()
+        if packed:
+            return Raw(200, gzip.compress(body), {"content-encoding": "gzip"})
+        return Raw(200, body)
+
+    server.reply = reply
+    summary = score("--judge", judge, "--base-url", server.url, "--allow-failed", 1)
+    assert summary["failures"] == {"too_large": {"count": 1, "ids": ["1"]}}
+    assert len(server.calls) == 4

@@ -2,41 +2,55 @@
 
 import json
 from collections.abc import AsyncIterator
-from typing import IO, TYPE_CHECKING
+from contextlib import AbstractAsyncContextManager
+from typing import IO, TYPE_CHECKING, Any, Protocol
 
 from judge.backends.base import Transient
 from judge.backends.batches import CLOCK_SKEW, BatchStatus
-from judge.backends.http_errors import classify, json_lines, scrub
+from judge.backends.http_errors import classify, json_lines
+from judge.backends.redaction import scrub
 from judge.errors import JudgeError, UsageError
 from judge.jsontext import Json
 from judge.types import Reply, Request
 
 if TYPE_CHECKING:
-    from judge.backends.openai import OpenAIBackend
+    from openai import AsyncOpenAI
 
-_ROUTE = "/v1/chat/completions"
 _ENDED = ("completed", "expired", "cancelled", "failed")
 _NEVER_RAN = ("batch_expired", "batch_cancelled")
 _TAG = "judge_batch"
+
+
+class Endpoint(Protocol):
+    """What the batch API needs of its backend."""
+
+    secrets: list[str]
+
+    def body(self, request: Request) -> Json: ...
+
+    def read(self, answer: Json, request: Request) -> Reply: ...
+
+    def sdk(self, *, transfer: bool = False) -> AbstractAsyncContextManager["AsyncOpenAI"]: ...
 
 
 class OpenAIBatches:
     most_requests = 50_000
     most_bytes = 190_000_000
 
-    def __init__(self, backend: "OpenAIBackend") -> None:
+    def __init__(self, backend: Endpoint, route: str) -> None:
         self._backend = backend
+        self._route: Any = f"/v1{route}"
 
     def line(self, request: Request) -> bytes:
         if request.kind != "chat":
             raise UsageError(f"--batch takes chat requests, not {request.kind} requests")
         body = self._backend.body(request)
-        line = {"custom_id": request.key, "method": "POST", "url": _ROUTE, "body": body}
+        line = {"custom_id": request.key, "method": "POST", "url": self._route, "body": body}
         return json.dumps(line).encode() + b"\n"
 
     async def upload(self, lines: IO[bytes]) -> str:
         lines.seek(0)
-        async with self._backend.sdk(patient=True) as client:
+        async with self._backend.sdk(transfer=True) as client:
             file = await client.files.create(file=("judge.jsonl", lines.read()), purpose="batch")
             return file.id
 
@@ -44,7 +58,7 @@ class OpenAIBatches:
         async with self._backend.sdk() as client:
             batch = await client.batches.create(
                 input_file_id=upload,
-                endpoint="/v1/chat/completions",
+                endpoint=self._route,
                 completion_window="24h",
                 metadata={_TAG: tag},
             )
@@ -78,7 +92,7 @@ class OpenAIBatches:
     async def results(self, status: BatchStatus) -> AsyncIterator[tuple[str, Json | JudgeError]]:
         for file in status.files:
             async with (
-                self._backend.sdk(patient=True) as client,
+                self._backend.sdk(transfer=True) as client,
                 client.files.with_streaming_response.content(file) as download,
             ):
                 async for line in json_lines(download.iter_bytes()):

@@ -1,0 +1,1 @@
+"""OpenAI's protocol: OpenAI, Azure and compatible servers."""
