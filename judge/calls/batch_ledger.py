@@ -1,4 +1,4 @@
-"""The batches that were ordered and not yet collected, kept beside the cache.
+"""The batches that were ordered and not yet collected, kept in the store.
 
 An order is written before the provider is asked, so no kill can leave a paid batch unknown.
 """
@@ -7,12 +7,14 @@ import json
 import secrets
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from judge import jsontext
+from judge.cache.documents import Documents, FolderDocuments
 from judge.errors import CacheError, InputError
-from judge.files import check_format, read_document, replacing, write_bytes
+from judge.files import check_format
 from judge.types import Request
 
 LEDGER_FORMAT = 1
@@ -31,51 +33,49 @@ class Order:
 
 
 class Ledger:
-    """Two files an order: `TAG.json`, and its requests in `TAG.jsonl`."""
+    """Two documents an order: `TAG.json`, and its requests in `TAG.jsonl`."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, place: Documents | Path) -> None:
+        self._documents = FolderDocuments(place) if isinstance(place, Path) else place
 
     def orders(self) -> list[Order]:
-        found = []
-        for path in sorted(self.folder.glob("*.json")):
-            stored = read_document(path)
-            check_format(stored.pop("format", None), LEDGER_FORMAT, path)
-            try:
-                stored["tag"] = path.stem
-                found.append(Order(**stored))
-            except TypeError:
-                raise InputError(f"{path}: damaged. Remove it to give up its batch") from None
-        return found
+        names = (name for name in self._documents.names() if name.endswith(".json"))
+        return [order for name in names if (order := self._order_in(name))]
+
+    def _order_in(self, name: str) -> Order | None:
+        if not (text := b"".join(self._documents.read(name))):
+            return None  # another process has collected it
+        try:
+            stored = json.loads(text)
+            check_format(stored.pop("format", None), LEDGER_FORMAT, self._documents.place_of(name))
+            return Order(**stored | {"tag": name.removesuffix(".json")})
+        except (ValueError, TypeError, AttributeError):
+            raise self._damaged(name) from None
 
     def open(self, order: Order, requests: Iterable[bytes]) -> None:
         """`requests` are lines of canonical JSON."""
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with replacing(self.path_of(order).with_suffix(".jsonl")) as file:
-                file.writelines(requests)
-            self.update(order)
-        except OSError as error:
-            raise CacheError(f"cannot record the batch in {self.folder}: {error}") from None
+        self._documents.write(f"{order.tag}.jsonl", requests)
+        self.update(order)
 
     def update(self, order: Order) -> None:
-        write_bytes(
-            self.path_of(order), jsontext.document({"format": LEDGER_FORMAT} | asdict(order))
-        )
+        document = jsontext.document({"format": LEDGER_FORMAT} | asdict(order))
+        self._documents.write(f"{order.tag}.json", [document])
 
     def requests(self, order: Order) -> Iterator[Request]:
-        path = self.path_of(order).with_suffix(".jsonl")
+        name = f"{order.tag}.jsonl"
         try:
-            with path.open("rb") as file:
-                yield from (Request.from_json(json.loads(line)) for line in file)
-        except FileNotFoundError:
-            return  # another process has collected it
+            yield from (Request.from_json(json.loads(line)) for line in self._documents.read(name))
         except (ValueError, TypeError, LookupError):
-            raise InputError(f"{path}: damaged. Remove it to give up its batch") from None
+            raise self._damaged(name) from None
 
     def close(self, order: Order) -> None:
-        for ending in (".json", ".jsonl"):
-            self.path_of(order).with_suffix(ending).unlink(missing_ok=True)
+        with suppress(CacheError):  # a later run finds that nothing is left in it
+            for ending in (".json", ".jsonl"):
+                self._documents.delete(order.tag + ending)
 
-    def path_of(self, order: Order) -> Path:
-        return self.folder / f"{order.tag}.json"
+    def path_of(self, order: Order) -> Path | str:
+        return self._documents.place_of(f"{order.tag}.json")
+
+    def _damaged(self, name: str) -> InputError:
+        place = self._documents.place_of(name)
+        return InputError(f"{place}: damaged. Remove it to give up its batch")

@@ -64,7 +64,7 @@ def over_budget() -> CallFailed:
     return CallFailed(OVER_BUDGET, "the call was not made: it could have passed the cost cap")
 
 
-class Wallet:
+class BudgetSet:
     """The caps on one run, narrowest first. After one refusal it pays for nothing more.
 
     Going on with whichever calls still fit would score the short rows and drop the long ones.
@@ -72,9 +72,12 @@ class Wallet:
 
     def __init__(self, caps: Iterable[Cap | None]) -> None:
         self.caps = [cap for cap in caps if cap is not None]
+        self.limit = min((getattr(cap, "limit", math.inf) for cap in self.caps), default=math.inf)
         self.empty = False
 
     async def reserve(self, usd: float, *, wait: bool = True) -> bool:
+        if usd > self.limit:
+            return False  # it fails alone, or no rerun would ever get past its row
         held: list[Cap] = []
         try:
             for cap in self.caps:

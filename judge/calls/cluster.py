@@ -1,4 +1,4 @@
-"""What the rest of judge knows of a cluster."""
+"""The interface of a cluster, so that the layers below it need not import Ray."""
 
 from collections.abc import Callable
 from typing import Any, Protocol

@@ -1,6 +1,7 @@
 """The cache and the schedulers that every run of one Judge shares."""
 
 import asyncio
+import copy
 import hashlib
 import logging
 import time
@@ -12,19 +13,23 @@ from judge.backends.base import Backend, Connection, Spec
 from judge.backends.registry import create_backend
 from judge.cache.entry import DamagedEntry, Entry
 from judge.cache.store import Store
-from judge.calls.budget import OVER_BUDGET, Cap, Wallet, over_budget
+from judge.calls.budget import OVER_BUDGET, BudgetSet, Cap, over_budget
 from judge.calls.cluster import Cluster
 from judge.calls.limiter import Limiter, LocalLimiter
 from judge.calls.prices import PriceList
-from judge.calls.scheduler import Scheduler, Ticket
+from judge.calls.scheduler import CallState, Scheduler
 from judge.errors import CallFailed, counted
 from judge.types import Pin, Reply, Request
 
 log = logging.getLogger(__name__)
 
+_SECONDS_BETWEEN_LOOKS = 1.0
+_BUSY = 0.8
+"""The share of its time that the event loop computes when it is what the calls wait for."""
+
 
 @dataclass(slots=True)
-class Purchase:
+class Fetched:
     """A call that was made. `entry` is what the cache holds: another writer may have won."""
 
     entry: Entry
@@ -35,8 +40,8 @@ class Purchase:
 
 @dataclass(slots=True)
 class _Flight:
-    task: asyncio.Task[Purchase]
-    ticket: Ticket
+    task: asyncio.Task[Fetched]
+    state: CallState
     waiters: int = 0
 
 
@@ -63,18 +68,36 @@ class Gateway:
         self._limiter_for = limiter_for
         self.store = store
         self.offline = offline
-        self._connection = connection
+        self.connection = connection
         self._by_spec: dict[Spec, Scheduler] = {}
         self._by_pin: dict[tuple[str, str, str | None], Scheduler] = {}
         self._flights: dict[str, _Flight] = {}
+        self._loaded: dict[Spec, Backend] = {}
+        self._bound, self._looked = "", (time.monotonic(), time.thread_time())
+
+    def with_store(self, store: Store) -> "Gateway":
+        """The same models and limits in front of another store. It need not be closed."""
+        other = copy.copy(self)
+        other.store, other._flights = store, {}
+        return other
+
+    def adopt(self, models: dict[Spec, Backend]) -> None:
+        """Take these models out of the dict when they are needed, and do not load them again."""
+        self._loaded = models
+
+    def release_local_models(self) -> dict[Spec, Backend]:
+        """Give up the models that hold nothing of the event loop, so that `aclose` leaves them."""
+        own = [] if self.cluster else [spec for spec in self._by_spec if spec.provider == "hf"]
+        return self._loaded | {spec: self._by_spec.pop(spec).backend for spec in own}
 
     def backend(self, spec: Spec, connection: Connection | None = None) -> Backend:
         """The backend of a model. The first use may give it a connection of its own."""
         if spec not in self._by_spec:
-            backend = create_backend(spec, connection or self._connection)
-            if not (backend.local or connection or self._connection.provider):
+            loaded = self._loaded.pop(spec, None)
+            backend = loaded or create_backend(spec, connection or self.connection)
+            if not (backend.local or connection or self.connection.provider):
                 # With no hosted judge, the URL and the key are the first hosted model's.
-                self._connection = replace(self._connection, provider=spec.provider)
+                self.connection = replace(self.connection, provider=spec.provider)
             limiter = None if backend.local else self._limiter_for(backend)
             replicas = self.cluster.replicas(backend) if self.cluster and backend.local else None
             self._by_spec[spec] = Scheduler(backend, limiter, self.prices, replicas)
@@ -82,7 +105,7 @@ class Gateway:
 
     def connect(self, spec: Spec, base_url: str) -> None:
         """Reach a model at an address that a file gave. It is sent none of the user's keys."""
-        own = replace(self._connection, base_url=base_url, api_key=None, untrusted=True)
+        own = replace(self.connection, base_url=base_url, api_key=None, headers={}, untrusted=True)
         self.backend(spec, own)
 
     def route(self, pin: Pin, spec: Spec) -> None:
@@ -94,6 +117,25 @@ class Gateway:
         """`None` in a replay, where no model was ever named."""
         return self._by_pin.get((request.provider, request.model, request.revision))
 
+    def routed(self, request: Request) -> Scheduler:
+        """The scheduler of a request whose model has been pinned."""
+        return self._by_pin[request.provider, request.model, request.revision]
+
+    def rows_wanted(self) -> int:
+        """Twice the widest model's slots, so that rows waiting to retry leave none of them idle."""
+        return 2 * max([each.calls_wanted for each in self._by_spec.values()], default=0)
+
+    def bound(self) -> str:
+        """What has lately kept the work from going faster, in words. It may be empty."""
+        now, (then, cpu_then) = time.monotonic(), self._looked
+        if now - then >= _SECONDS_BETWEEN_LOOKS:
+            cpu = time.thread_time()
+            calls, why = max((each.bound() for each in self._by_spec.values()), default=(0, ""))
+            busy = cpu - cpu_then > _BUSY * (now - then)
+            self._bound = "this machine's CPU" if busy else why if calls else ""
+            self._looked = now, cpu
+        return self._bound
+
     async def look_up(self, key: str) -> Entry | None:
         try:
             return await self.store.fetch(key)
@@ -101,58 +143,58 @@ class Gateway:
             log.warning("%s; it counts as missing", damage)
             return None
 
-    async def buy(self, request: Request, wallet: Wallet | None = None) -> Purchase:
+    async def fetch(self, request: Request, budgets: BudgetSet | None = None) -> Fetched:
         """Make the call and store it. Identical requests in flight are sent once."""
         while flight := self._flights.get(request.key):
             try:
                 return await self._await(request, flight)
             except CallFailed as failure:
-                # Another run's empty wallet is no reason to fail this one's row.
-                if failure.cause != OVER_BUDGET or flight.ticket.wallet is wallet:
+                # Another run's empty budgets is no reason to fail this one's row.
+                if failure.cause != OVER_BUDGET or flight.state.budgets is budgets:
                     raise
                 self._landed(request.key, flight.task)
-        if wallet and wallet.empty and not self._is_local(request):
+        if budgets and budgets.empty and not self.routed(request).backend.local:
             raise over_budget()
-        ticket = Ticket(wallet)
-        flight = _Flight(asyncio.create_task(self._send_and_save(request, ticket)), ticket)
+        state = CallState(budgets, check=self.store.check_writable)
+        flight = _Flight(asyncio.create_task(self._send_and_save(request, state)), state)
         flight.task.add_done_callback(lambda task: self._landed(request.key, task))
         self._flights[request.key] = flight
         return await self._await(request, flight)
 
-    def _is_local(self, request: Request) -> bool:
-        return self._by_pin[request.provider, request.model, request.revision].backend.local
-
-    async def _await(self, request: Request, flight: _Flight) -> Purchase:
+    async def _await(self, request: Request, flight: _Flight) -> Fetched:
         flight.waiters += 1
-        flight.ticket.abandoned = False
+        flight.state.abandoned = False
         try:
             return await asyncio.shield(flight.task)
         finally:
             flight.waiters -= 1
             if not flight.waiters and not flight.task.done():
-                flight.ticket.abandoned = True
-                if not flight.ticket.on_wire:
+                flight.state.abandoned = True
+                if not flight.state.on_wire:
                     del self._flights[request.key]
                     flight.task.cancel()
 
-    async def _send_and_save(self, request: Request, ticket: Ticket) -> Purchase:
+    async def _send_and_save(self, request: Request, state: CallState) -> Fetched:
         async with self.store.lease(request.key) as theirs:
             if theirs:
-                return Purchase(theirs, Reply(), claimed=True)
-            return await self._pay(request, ticket)
+                return Fetched(theirs, Reply(), claimed=True)
+            return await self._pay(request, state)
 
-    async def _pay(self, request: Request, ticket: Ticket) -> Purchase:
-        scheduler = self._by_pin[request.provider, request.model, request.revision]
-        reply = await scheduler.send(request, ticket)
-        ticket.on_wire = True  # answered, and not yet safe
-        provenance = {
-            "time": int(time.time()),
-            "latency": round(ticket.latency, 3),
-            "host": host_hash(scheduler.backend.host),
-        }
-        return Purchase(await self.store.save(Entry.of(request, reply, provenance)), reply)
+    async def _pay(self, request: Request, state: CallState) -> Fetched:
+        scheduler = self.routed(request)
 
-    def _landed(self, key: str, task: asyncio.Task[Purchase]) -> None:
+        async def keep(reply: Reply) -> Fetched:
+            state.on_wire = True  # answered, and not yet safe
+            provenance = {
+                "time": int(time.time()),
+                "latency": round(state.latency, 3),
+                "host": host_hash(scheduler.backend.host),
+            }
+            return Fetched(await self.store.save(Entry.of(request, reply, provenance)), reply)
+
+        return await scheduler.send(request, state, keep)
+
+    def _landed(self, key: str, task: asyncio.Task[Fetched]) -> None:
         if key in self._flights and self._flights[key].task is task:
             del self._flights[key]
         if not task.cancelled():
@@ -170,7 +212,7 @@ class Gateway:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             for scheduler in self._by_spec.values():
-                await scheduler.sender.aclose()
+                await scheduler.aclose()
             await asyncio.to_thread(self.store.close)
             if self.cluster:
                 await asyncio.to_thread(self.cluster.close)

@@ -29,6 +29,7 @@ _PIECE = re.compile(
     r"[A-Za-z]{1,9}|\d{1,3}|[!-/:-@\[-`{-~]{1,3}\n*|\n+| {2,}|[^\x00-\u2e7f]|[^\x00-\x7f]{1,3}"
 )
 _FRAMING = 4
+_TYPICAL_IMAGE = 1000
 _REPLY_OPENING = 3
 
 
@@ -40,6 +41,7 @@ class Counter(NamedTuple):
     def in_request(self, request: Request) -> int:
         texts = [message.content for message in request.messages]
         framing = _FRAMING * len(texts) + _REPLY_OPENING * bool(texts)
+        framing += _TYPICAL_IMAGE * len(request.images)
         if schema := request.params.get("json_schema"):
             texts.append(canonical(schema).decode())
         return framing + sum(map(self.in_text, filter(None, [*texts, request.prompt])))

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from judge.backends.anthropic import AnthropicBatches
-from judge.backends.openai_batches import OpenAIBatches
-from judge.calls import batching
+from judge.backends.anthropic.batches import AnthropicBatches
+from judge.backends.openai.batches import OpenAIBatches
+from judge.calls import batch_runner
 from judge.calls.batch_ledger import Ledger
 from judge.errors import InputError
 from tests.support.batch_server import NEVER_RAN, BatchServer, message
 from tests.support.files import ROOT, read_json, replayable_bytes, rows, write_jsonl
+from tests.support.pictures import data_url, picture, showing
 from tests.support.processes import judge_command, wait_until
 from tests.support.server import Raw, any_verdict, error
 
@@ -21,7 +22,7 @@ both = pytest.mark.parametrize("spec", [OPENAI, ANTHROPIC])
 
 @pytest.fixture
 def provider(monkeypatch, quick_retries):
-    monkeypatch.setattr(batching, "FIRST_POLL", 0.01)
+    monkeypatch.setattr(batch_runner, "FIRST_POLL", 0.01)
     running = BatchServer()
     monkeypatch.setenv("JUDGE_BASE_URL", running.url)
     write_jsonl("p.jsonl", rows(12))
@@ -118,12 +119,48 @@ def test_lost_responses_and_a_cut_download_cost_nothing(cli, provider, spec):
     assert provider.sizes == [12]
 
 
-def test_an_ordinary_run_warns_of_batches_that_wait(cli, provider, server):
+def leave_a_batch_open(cli, provider, spec):
+    """Gives the command without `--batch`."""
     provider.intercept = lambda method, path, response: error(503) if method == "GET" else response
-    assert "keeps failing" in cli(*score(OPENAI), status=3).err
-    live = ("score", "p.jsonl", "--judge", OPENAI, "--base-url", server.url, "--cache", "cache")
-    assert "add --batch to collect" in cli(*live).err
-    assert "--batch" not in cli(*live).err
+    assert "keeps failing" in cli(*score(spec, "--limit", 9), status=3).err
+    provider.intercept = lambda *asked: asked[-1]
+    return [word for word in score(spec) if word != "--batch"]
+
+
+@both
+def test_an_ordinary_run_collects_an_open_batch_and_buys_only_the_rest(cli, provider, spec):
+    done = cli(*leave_a_batch_open(cli, provider, spec))
+    assert (done.json["scored"], done.json["usage"]["calls_made"]) == (12, 12)
+    assert (provider.sizes, len(provider.calls)) == ([9], 3)
+    assert "waits for an open batch of 9 calls" in done.err
+    assert not list(Path("cache/batches").iterdir())
+
+
+def test_an_audit_collects_an_open_batch_too(cli, provider):
+    _, *flags = leave_a_batch_open(cli, provider, OPENAI)
+    labels = write_jsonl("labels.jsonl", [{"id": n, "label": 1 + n % 9} for n in range(12)])
+    assert "waits for an open batch of 9 calls" in cli("audit", *flags, "--labels", labels).err
+
+
+def test_an_ordinary_run_makes_the_calls_that_a_cancelled_batch_left(cli, provider):
+    provider.reply = lambda call: NEVER_RAN
+    ordinary = leave_a_batch_open(cli, provider, OPENAI)
+    provider.reply, provider.cancelling = any_verdict, True
+    assert cli(*ordinary).json["scored"] == 12
+    assert (provider.sizes, len(provider.calls)) == ([9], 12)
+
+
+def test_an_ordinary_run_goes_on_without_a_batch_that_it_cannot_read(cli, provider):
+    ordinary = leave_a_batch_open(cli, provider, OPENAI)
+    provider.intercept = lambda _, path, response: error(404) if "batches" in path else response
+    assert "cannot read batch" in cli(*ordinary).err
+    assert len(provider.calls) == 12
+
+
+def test_an_ordinary_run_warns_of_a_batch_at_another_address(cli, provider, server):
+    elsewhere = (*leave_a_batch_open(cli, provider, OPENAI), "--base-url", server.url)
+    assert "at another address" in cli(*elsewhere).err
+    assert "batch" not in cli(*elsewhere).err
 
 
 @both
@@ -188,3 +225,20 @@ def test_a_schemas_fields_keep_their_order_in_a_batch(cli, provider):
     provider.reply = reply
     cli(*score(OPENAI, "--rubric", "r.json"))
     assert orders == {("why", "score")}
+
+
+def test_one_refused_row_of_a_batch_fails_alone(cli, provider):
+    refusal = error(400, "odd", "We would rather not")
+    provider.reply = lambda call: refusal if "answer 3\n" in call.prompt else any_verdict(call)
+    for _ in range(2):
+        failures = cli(*score(OPENAI, "--allow-failed", 1)).json["failures"]
+        assert failures == {"rejected": {"count": 1, "ids": ["3"]}}
+
+
+def test_a_batch_carries_its_images(cli, provider):
+    url = data_url(picture())
+    write_jsonl("p.jsonl", [{"input": showing(url), "output": "A circle."}])
+    bodies = []
+    provider.reply = lambda call: bodies.append(call.body) or "[[5]]"
+    cli(*score(OPENAI))
+    assert url in str(bodies)

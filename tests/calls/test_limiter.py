@@ -2,27 +2,12 @@
 
 import asyncio
 import random
-import selectors
 
 import pytest
 
 from judge.backends.base import NO_QUOTAS, Quota, Quotas
 from judge.calls.limiter import LocalLimiter
-
-
-class JumpingLoop(asyncio.SelectorEventLoop):
-    def __init__(self):
-        self.now, loop = 0.0, self
-
-        class Selector(selectors.DefaultSelector):
-            def select(self, timeout=None):
-                loop.now += timeout
-                return []
-
-        super().__init__(Selector())
-
-    def time(self):
-        return self.now
+from tests.support.clock import JumpingLoop
 
 
 class Provider:

@@ -1,23 +1,26 @@
-"""From a spec and the user's settings to a Pin: all that shapes a reply, made explicit."""
+"""Resolves a model's spec and the user's settings to a Pin."""
 
 import asyncio
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import count
 
-from judge.backends.base import Backend
-from judge.backends.known_models import is_reasoning, refused_settings
+from judge.backends.base import Backend, Spec
+from judge.backends.known_models import bare_name, is_reasoning, refused_settings, thinking_asked
 from judge.backends.registry import EMBEDDED, EMBEDDED_CAVEAT, parse_spec
 from judge.cache.entry import Entry
 from judge.calls.caller import Caller
+from judge.calls.thinking_room import THINKING_ROOM
 from judge.errors import UsageError
 from judge.jsontext import Json
 from judge.settings import ModelFacts, Settings
 from judge.types import Pin, Reply, Request
 
 DEFAULT_MAX_TOKENS = 1024
-THINKING_ROOM = 16_384
 SHUTDOWN_NOTICE = timedelta(days=180)
+
+_FIRST_PROVIDERS = ("openai", "azure", "hf")
+"""Caches hold their replies from before most models that think were given room."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +32,8 @@ class Defaults:
     max_tokens: int | None = None
     params: Json = field(default_factory=dict)
     needs_logprobs: bool = False
+    chats_freely: bool = False
+    """Only then does a local model think unasked."""
 
 
 async def pin_model(spec_text: str, settings: Settings, defaults: Defaults, caller: Caller) -> Pin:
@@ -37,29 +42,35 @@ async def pin_model(spec_text: str, settings: Settings, defaults: Defaults, call
     backend = caller.gateway.backend(spec)
     facts = backend.facts(settings.models)
     # A local model has no wire format for a rubric's provider fields to go into.
-    params = ({} if backend.local else defaults.params) | settings.params
+    params = spec.params | ({} if backend.local else defaults.params) | settings.params
     refused = refused_settings(facts, params)
 
-    asked = {*params, *["top_logprobs"] * defaults.needs_logprobs}
-    if isinstance(settings.temperature, float):
-        asked.add("temperature")
-    for name in sorted(asked & refused):
-        what = "log-probabilities, which a weighted verdict needs" if "logprobs" in name else name
-        cure = "Leave it out" + " (--no-weighted)" * (name == "top_logprobs")
-        raise UsageError(
-            f"{spec.model} refuses {what}. {cure} or choose another judge. If that is out "
-            f'of date, set `reasons` or `refuses` under [models."{spec.model}"] in judge.toml'
-        )
+    # A router or a fine-tune may take what the maker's own model refuses, so the server decides.
+    prefixed = bare_name(spec.model) != spec.model.lower() and spec.provider != "bedrock"
+    if not prefixed or facts.refuses or spec.model in settings.models:
+        _check_settings(spec, facts, params, settings, defaults)
 
-    temperature: float | None = None
-    if isinstance(settings.temperature, float):
-        temperature = settings.temperature
-    elif settings.temperature is None and "temperature" not in refused:
-        temperature = defaults.temperature or 0.0
-    elif settings.temperature is None and defaults.temperature is not None:
-        caller.warn(f"{spec.model} refuses a temperature, so the rubric's is left unset")
+    usual = defaults.temperature or 0.0
+    temperature = settings.temperature if isinstance(settings.temperature, float) else None
+    if settings.temperature is None:
+        if "temperature" not in refused and facts.temperature != "unset":
+            temperature = usual
+        elif defaults.temperature is not None:
+            caller.warn(f"{spec.model} refuses a temperature, so the rubric's is left unset")
 
-    room = THINKING_ROOM if is_reasoning(facts, params) else 0
+    reasons = is_reasoning(facts, params) and not backend.local
+    thinks = thinking_asked(params)
+    if thinks is None:
+        thinks = bool(facts.thinks) and (defaults.chats_freely or not backend.local)
+    limit = settings.max_tokens or defaults.max_tokens or DEFAULT_MAX_TOKENS
+    room = THINKING_ROOM if (reasons or thinks) and not settings.max_tokens else 0
+    earlier: Json = {}
+    if (prefixed or not reasons) and spec.provider in _FIRST_PROVIDERS:
+        if room:
+            earlier["max_tokens"] = limit
+        if temperature is None and settings.temperature is None and not facts.refuses:
+            earlier["temperature"] = usual
+
     identity = await _identity(backend, params, caller) if backend.local else {}
     system_prompt = settings.system_prompt
     pin = Pin(
@@ -69,14 +80,37 @@ async def pin_model(spec_text: str, settings: Settings, defaults: Defaults, call
         identity=identity,
         temperature=temperature,
         system_prompt=defaults.system_prompt if system_prompt is None else system_prompt,
-        max_tokens=settings.max_tokens or (defaults.max_tokens or DEFAULT_MAX_TOKENS) + room,
+        max_tokens=limit + room,
+        earlier_defaults=earlier,
+        default_limit=not settings.max_tokens,
         params={name: v for name, v in params.items() if name not in backend.identity_params},
     )
     caller.gateway.route(pin, spec)
-    if caller.wallet and not caller.gateway.offline:
+    if caller.budgets and not caller.gateway.offline:
         await caller.gateway.prices.require(backend, params)
     _warn_of_limits(backend, facts, caller)
     return pin
+
+
+def _check_settings(
+    spec: Spec, facts: ModelFacts, params: Json, settings: Settings, defaults: Defaults
+) -> None:
+    asked = set(params)
+    if defaults.needs_logprobs:
+        asked.add("top_logprobs")
+    if isinstance(settings.temperature, float):
+        asked.add("temperature")
+    if not (names := sorted(asked & refused_settings(facts, params))):
+        return
+    what, cure = names[0], "Leave it out"
+    if what not in refused_settings(facts, params | {"reasoning_effort": "none"}):
+        cure = "Give --param reasoning_effort=none, leave it out"
+    if what == "top_logprobs":
+        what, cure = "log-probabilities, which a weighted verdict needs", f"{cure} (--no-weighted)"
+    raise UsageError(
+        f"{spec.model} refuses {what}. {cure} or choose another judge. If that is out "
+        f'of date, set `reasons` or `refuses` under [models."{spec.model}"] in judge.toml'
+    )
 
 
 def _warn_of_limits(backend: Backend, facts: ModelFacts, caller: Caller) -> None:
@@ -122,11 +156,11 @@ async def _identity(backend: Backend, params: Json, caller: Caller) -> Json:
         if entry is None:
             break
         identity = entry.reply.data
-        caller.keys.add(entry.key)
+        caller.record.keys.add(entry.key)
     if not gateway.offline:
         current = await asyncio.to_thread(backend.identify, chosen, identity)
         if current != identity:
             entry = await gateway.store.save(Entry.of(record(number), Reply(data=current)))
             identity = current
-            caller.keys.add(entry.key)
+            caller.record.keys.add(entry.key)
     return dict(identity or {})

@@ -6,21 +6,39 @@ from contextlib import suppress
 from typing import Any
 
 from judge.backends.base import Backend, Quotas
-from judge.cache.valkey_link import ALIVE, PREFIX, Away, Link
-from judge.calls.limiter import LocalLimiter
+from judge.cache.valkey_link import ALIVE, PREFIX, Link, ServerUnavailable
+from judge.calls.limiter import CLIENT, LocalLimiter
 
 _MARGIN = 0.99
 _POLL = 0.05
+_LONGEST_TURN = 250
+"""Milliseconds of the token limit that one call of a service's client takes before others go."""
 
 # Books the next turn under both limits, by the server's clock, and gives the wait until it in ms.
+# What a client takes beyond its turn is its own debt, in the hash KEYS[2]. Debts are paid from idle
+# time, and by as much as each later turn takes, so the rate holds for the whole. With no gaps it
+# books nothing, and gives the client's debt.
 _TAKE_TURN = """
 local time = redis.call('TIME')
 local now = time[1] * 1000 + time[2] / 1000
+local client, request_gap, token_gap, beyond = ARGV[1], ARGV[2], ARGV[3] or 0, ARGV[4] or 0
 local free = redis.call('HMGET', KEYS[1], 'requests', 'tokens', 'paused')
 local turn = math.max(now, free[1] or 0, free[2] or 0, free[3] or 0)
-redis.call('HSET', KEYS[1], 'requests', turn + ARGV[1], 'tokens', turn + ARGV[2])
-redis.call('EXPIRE', KEYS[1], 86400)
-return math.ceil(turn - now)
+local tokens = request_gap and turn or math.max(now, free[2] or 0)
+local idle = tokens - (free[2] or tokens)
+local debts = redis.call('HGETALL', KEYS[2])
+for i = 1, #debts, 2 do
+  local debt = math.max(0, debts[i + 1] - idle * 2 / #debts)
+  local paid = math.min(debt, token_gap)
+  tokens = tokens + paid
+  if debt > paid then redis.call('HSET', KEYS[2], debts[i], debt - paid)
+  else redis.call('HDEL', KEYS[2], debts[i]) end
+end
+redis.call('HSET', KEYS[1], 'tokens', tokens + token_gap)
+if request_gap then redis.call('HSET', KEYS[1], 'requests', turn + request_gap) end
+if beyond + 0 > 0 then redis.call('HINCRBYFLOAT', KEYS[2], client, beyond) end
+for _, key in ipairs(KEYS) do redis.call('EXPIRE', key, 86400) end
+return math.ceil(request_gap and turn - now or redis.call('HGET', KEYS[2], client) or 0)
 """
 _PAUSE = """
 local time = redis.call('TIME')
@@ -60,20 +78,31 @@ class SharedLimiter(LocalLimiter):
         self._key = f"{PREFIX}turns:{name}:{model.hexdigest()[:16]}"
 
     async def acquire(self, tokens: int) -> Any:
-        gaps = [
-            amount * 60_000 / (limit * _MARGIN) if limit else 0
+        request_gap, token_gap = (  # no one call takes more than a minute of every machine's tokens
+            min(amount, max(1, limit)) * 60_000 / (limit * _MARGIN) if limit else 0
             for amount, limit in ((1, self._rpm_limit), (tokens, self._tpm_limit))
-        ]
-        with suppress(Away):  # then this machine keeps to the limits by itself
-            await asyncio.sleep(
-                await self._link.send("EVAL", _TAKE_TURN, 1, self._key, *gaps) / 1000
-            )
+        )
+        beyond = 0 if CLIENT.get() is None else max(0, token_gap - _LONGEST_TURN)
+        await self._pace(await self._take_turn(request_gap, token_gap - beyond, beyond))
         return await super().acquire(tokens)
+
+    async def wait_for_share(self, tokens: int) -> None:
+        while self._tpm_limit and (debt := await self._take_turn()):
+            await self._pace(min(debt, 1))
+        await super().wait_for_share(tokens)
+
+    async def _take_turn(self, *gaps: float) -> float:
+        """Seconds to wait."""
+        keys = self._key, f"{self._key}:debts"
+        with suppress(ServerUnavailable):  # then this machine keeps to the limits by itself
+            wait = await self._link.send("EVAL", _TAKE_TURN, 2, *keys, CLIENT.get() or "", *gaps)
+            return float(wait / 1000)
+        return 0
 
     async def report(self, permit: Any, quotas: Quotas, *, pause: float | None = None) -> None:
         await super().report(permit, quotas, pause=pause)
         if pause:
-            with suppress(Away):
+            with suppress(ServerUnavailable):
                 await self._link.send("EVAL", _PAUSE, 1, self._key, pause * 1000, patient=False)
 
 
@@ -87,6 +116,7 @@ class SharedBudget:
     def __init__(self, link: Link, name: str, limit: float) -> None:
         self._link = link
         self._key = f"{PREFIX}budget:{name}"
+        self.limit = limit
         self._limit = _billionths(limit)
         self._held = self._spent = 0
         self._turn = asyncio.Lock()
@@ -103,7 +133,7 @@ class SharedBudget:
     async def settle(self, held: float, spent: float) -> None:
         self._held = max(0, self._held - _billionths(held))
         self._spent += _billionths(spent)
-        with suppress(Away):  # the next statement carries it
+        with suppress(ServerUnavailable):  # the next statement carries it
             await self._state(0, patient=False)
 
     async def _state(self, asked: int, *, patient: bool = True) -> int:
