@@ -1,4 +1,4 @@
-"""What a spreadsheet's cells hold besides plain text: printed lists, and signs of damage."""
+"""Parses lists printed in a spreadsheet's cells, and detects cells that it damaged."""
 
 import ast
 import json
@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 from judge.errors import counted
-from judge.inputs.conversation import is_chat
-from judge.inputs.csv_rows import column_key
+from judge.inputs.formats.csv import column_key
+from judge.inputs.message_forms import is_chat
 from judge.jsontext import Json
 
 log = logging.getLogger(__name__)

@@ -1,12 +1,15 @@
 """Which column plays which role."""
 
 import json
+import unicodedata
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from judge.characters import without_invisible
 from judge.errors import UsageError, unknown
-from judge.inputs.csv_rows import column_key
+from judge.inputs.formats.csv import column_key
 from judge.inputs.rows import Row
 from judge.jsontext import Json
 
@@ -31,7 +34,11 @@ ROLES: Roles = {
     ),
     "context": ("context contexts retrieval_context retrieved_contexts passages",),
     "system": ("system system_prompt",),
+    "image": (),
 }
+
+CLUSTER = "cluster"
+"""A role of `--field` whose column stays in the metadata, and may play another role as well."""
 
 _ABSENT: Any = object()
 
@@ -40,9 +47,10 @@ class Columns:
     def __init__(self, fields: Mapping[str, str] | None = None, roles: Roles = ROLES) -> None:
         """`fields` are the user's own choices, role to column; `a.b.0` reaches into a cell."""
         self._fields = {role.lower(): column for role, column in (fields or {}).items()}
+        self._cluster = self._fields.pop(CLUSTER, None)
         self._roles = {role: [tier.split() for tier in tiers] for role, tiers in roles.items()}
-        for role in self._fields.keys() - roles.keys():
-            raise UsageError(f"--field: {unknown('role', role, roles)}")
+        if strays := sorted(self._fields.keys() - roles.keys()):
+            raise UsageError(f"--field: {unknown('role', strays[0], [*roles, CLUSTER])}")
         known = {name for tiers in self._roles.values() for tier in tiers for name in tier}
         self.expected = known | set(map(column_key, self._fields.values()))
         """The column keys by which a header is recognised."""
@@ -56,11 +64,20 @@ class Columns:
         for role, names in chosen:
             values[role] = cells[names[0]] if len(names) == 1 else _one_of(row, role, names)
         for role, path in self._fields.items():
-            if (value := look_up(cells, path, _ABSENT)) is not _ABSENT:
+            if (value := _named(row, path)) is not _ABSENT:
                 values[role] = value
             elif need_fields and role in ("id", "input", "output"):
                 raise row.error(f"--field {role}={path}: no such column among {list(cells)}")
-        return values, {name: cells[name] for name in others}
+        metadata = {name: cells[name] for name in others}
+        column = self._cluster
+        if column and look_up(metadata, column) is None and look_up(cells, column) is not None:
+            metadata[column] = look_up(cells, column)
+        return values, metadata
+
+    def leave_to_reader(self, first: Json) -> bool:
+        """A user who points at the answers inside a log's records is reading it as a table."""
+        paths = (self._fields[role] for role in self._fields.keys() & {"output", "messages"})
+        return all(look_up(first, path, _ABSENT) is _ABSENT for path in paths)
 
     def unused_fields(self, seen_roles: set[str]) -> list[str]:
         return [f"{role}={path}" for role, path in self._fields.items() if role not in seen_roles]
@@ -73,8 +90,18 @@ class Columns:
             matches = ([name for name in free if column_key(name) in tier] for tier in tiers)
             if role not in self._fields and (match := next(filter(None, matches), None)):
                 chosen.append((role, match))
+        if (key := column_key(self._cluster or "id")) != "id":  # it repeats, so it is no row's id
+            chosen = [(r, m) for r, m in chosen if r != "id" or key not in map(column_key, m)]
         used = {name for _, match in chosen for name in match}
         return chosen, [name for name in free if name not in used]
+
+
+def _named(row: Row, path: str) -> Any:
+    if row.logged is None:
+        return look_up(row.cells, path, _ABSENT)
+    places = (row.logged, row.cells, row.cells.get("metadata") or {})
+    found = (look_up(place, path, _ABSENT) for place in places)
+    return next((value for value in found if value is not _ABSENT), _ABSENT)
 
 
 def _one_of(row: Row, role: str, names: list[str]) -> Any:
@@ -87,6 +114,8 @@ def _one_of(row: Row, role: str, names: list[str]) -> Any:
     by_key = {column_key(name): value for name, value in filled.items()}
     if by_key.keys() == {"instruction", "input"} and all(isinstance(v, str) for v in values):
         return f"{by_key['instruction']}\n\n{by_key['input']}"  # the Alpaca format
+    if by_key.keys() == {"context", "retrieval_context"}:
+        return by_key["retrieval_context"]  # DeepEval's `context` is what should have been found
     raise row.error(
         f"ambiguous columns: {' and '.join(map(repr, filled))} could each be the {role}. "
         f"Choose with --field {role}={next(iter(filled))}"
@@ -115,11 +144,26 @@ def look_up(cells: Json, path: str, default: Any = None) -> Any:
     return found
 
 
+def folded(name: str) -> str:
+    """A group's name without its letter case, spacing, Unicode form or final full stop."""
+    plain = unicodedata.normalize("NFKC", without_invisible(name)).casefold()
+    return " ".join(plain.split()).rstrip(".\u3002")
+
+
+def labels_of(value: Any) -> list[str]:
+    """A cell as the names of the groups that it puts its row in: a list gives one an item."""
+    if isinstance(value, str) and value.startswith("["):  # a list in a CSV file, or in a label
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    items = value if isinstance(value, list) else [value]
+    return list(dict.fromkeys(filter(None, map(label, items))))
+
+
 def label(value: Any) -> str:
     """An id or a group's name as text, so that `7`, `7.0` and `"7"` are one."""
     if isinstance(value, str):
         text = value.strip()
         return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
-    if isinstance(value, float) and value.is_integer():
+    if type(value) is int or (isinstance(value, float) and value.is_integer()):
         return str(int(value))
     return "" if value is None else json.dumps(value, ensure_ascii=False, sort_keys=True)

@@ -1,25 +1,27 @@
-"""Any table that a user hands over, as rows that remember where they came from."""
+"""Reads any supported table as rows, each with its file and line."""
 
 import glob
 import json
 import math
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from judge.errors import InputError
 from judge.files import check_format
 from judge.inputs.cells import sheet_rows
-from judge.inputs.csv_rows import csv_rows
-from judge.inputs.json_rows import json_rows
-from judge.inputs.json_tables import table_in
-from judge.inputs.parquet_rows import parquet_rows
+from judge.inputs.formats.csv import csv_rows
+from judge.inputs.formats.excel import workbook_rows
+from judge.inputs.formats.json import json_rows
+from judge.inputs.formats.json_tables import table_in
+from judge.inputs.formats.parquet import parquet_rows
+from judge.inputs.logs.base import ZIP, Log, Records
+from judge.inputs.logs.rows import RawRow, rows_of
 from judge.inputs.text import MAX_ROW_CHARS, STDIN, TextFile, open_binary
-from judge.inputs.workbook_rows import workbook_rows
 from judge.jsontext import Json, valid_unicode
 
 MAX_DEPTH = 64
@@ -39,6 +41,10 @@ class Row(NamedTuple):
     origin: str
     """Such as `preds.jsonl, line 7`."""
     cells: Json
+    folder: Path | None = None
+    """Where its file lies, and so the images that it names."""
+    logged: Json | None = None
+    """If a log's reader made the cells: the record as the log has it."""
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.origin}: {cause}")
@@ -75,16 +81,25 @@ def source_stem(source: Source) -> str:
     )
 
 
-def read_rows(source: Source, expected: Collection[str] = ()) -> Iterator[Row]:
-    """The format is told from the content. `expected` column keys help to find a CSV's header."""
+def read_rows(
+    source: Source,
+    expected: Collection[str] = (),
+    *,
+    as_log: Callable[[Json], bool] | None = None,
+) -> Iterator[Row]:
+    """The format is told from the content. `expected` column keys help to find a CSV's header.
+
+    A file that is some tool's log goes through that tool's reader, if `as_log` accepts its first
+    record.
+    """
     empty = True
-    for origin, cells in _raw_rows(source, expected):
+    for folder, (origin, cells, logged) in _raw_rows(source, expected, as_log):
         if not isinstance(cells, (dict, Mapping)):
             raise InputError(f"{origin}: a row must be an object, not {type(cells).__name__}")
         empty = False
         if _FORMAT_COLUMN in cells:
             cells = _checked(cells, origin)
-        yield Row(origin, _plain(cells, origin, 0))
+        yield Row(origin, _plain(cells, origin, 0), folder, logged)
     if empty:
         raise InputError(f"{source_name(source)}: there are no rows")
 
@@ -103,23 +118,34 @@ def _checked(cells: Mapping[str, Any], origin: str) -> Json:
     return rest
 
 
-def _raw_rows(source: Source, expected: Collection[str]) -> Iterator[tuple[str, Any]]:
+def _raw_rows(
+    source: Source, expected: Collection[str], as_log: Callable[[Json], bool] | None
+) -> Iterator[tuple[Path | None, RawRow]]:
     if not (paths := _paths_in(source)):
         rows: Any = _frame_rows(source) if hasattr(source, "to_dict") else source
-        yield from ((f"row {number}", cells) for number, cells in enumerate(rows, 1))
+        numbered = ((f"row {number}", cells) for number, cells in enumerate(rows, 1))
+        yield from ((None, row) for row in rows_of(Log("rows", numbered), as_log))
     if len(set(map(os.path.realpath, paths))) < len(paths):
         raise InputError(f"{source_name(source)}: one of the files is named twice")
     for path in paths:
         with open_binary(path) as (name, binary):
-            magic = binary.read(4)
-            binary.seek(0)
-            if magic == b"PAR1":
-                numbered = enumerate(parquet_rows(name, binary), 1)
-                yield from ((f"{name}, line {number}", cells) for number, cells in numbered)
-            elif magic == b"PK\x03\x04":
-                yield from sheet_rows(workbook_rows(name, binary, expected), expected)
-            else:
-                yield from _text_rows(TextFile(name, binary), expected)
+            where = None if path == STDIN else Path(path).expanduser()
+            log = Log(name, _file_rows(name, binary, expected), path=where, binary=binary)
+            folder = where and where.parent
+            yield from ((folder, row) for row in rows_of(log, as_log))
+
+
+def _file_rows(name: str, binary: IO[bytes], expected: Collection[str]) -> Records:
+    binary.seek(0)
+    magic = binary.read(4)
+    binary.seek(0)
+    if magic == b"PAR1":
+        numbered = enumerate(parquet_rows(name, binary), 1)
+        yield from ((f"{name}, line {number}", cells) for number, cells in numbered)
+    elif magic == ZIP:
+        yield from sheet_rows(workbook_rows(name, binary, expected), expected)
+    else:
+        yield from _text_rows(TextFile(name, binary), expected)
 
 
 def _frame_rows(frame: Any) -> Any:
@@ -139,15 +165,19 @@ def _text_rows(file: TextFile, expected: Collection[str]) -> Iterator[tuple[str,
             yield from ((f"{file.name}, row {n}", cells) for n, cells in enumerate(table, 1))
             return
         for line, value in chain(first, values):
-            yield from _unwrapped(f"{file.name}, line {line}", value, expected)
+            origin = f"{file.name}, line {line}"
+            if expected and isinstance(value, dict) and not _WRAPPERS.isdisjoint(value):
+                yield from _unwrapped(origin, value, expected)
+            else:
+                yield origin, value
     elif head:
         rows = ((f"{file.name}, line {line}", cells) for line, cells in csv_rows(file, expected))
         yield from sheet_rows(rows, expected)
 
 
-def _unwrapped(origin: str, value: Any, expected: Collection[str]) -> Iterator[tuple[str, Any]]:
+def _unwrapped(origin: str, value: Json, expected: Collection[str]) -> Iterator[tuple[str, Any]]:
     """A row itself, or the rows in a wrapper such as `{"data": [...]}`."""
-    wrappers = _WRAPPERS.intersection(value) if expected and isinstance(value, dict) else set()
+    wrappers = _WRAPPERS.intersection(value)
     if len(wrappers) == 1 and not any(name.lower() in expected for name in value.keys() - wrappers):
         rows = value[name := wrappers.pop()]
         if isinstance(rows, list) and rows and isinstance(rows[0], dict):

@@ -1,16 +1,15 @@
-"""Columns that say more of a prediction than its text: whose variant it is, how sure the model
-was, and what it spent. Any benchmark's rows may have them."""
+"""Columns that diagnostics read: the original of a variant, confidence, cost and latency.
+
+Any benchmark's rows may have them.
+"""
 
 import math
-import re
-import unicodedata
-from contextlib import suppress
 from functools import lru_cache
-from typing import Any
 
 from judge.errors import unknown
 from judge.inputs.columns import label
-from judge.inputs.csv_rows import column_key
+from judge.inputs.formats.csv import column_key
+from judge.inputs.numbers import Kind, number_in
 from judge.jsontext import Json
 
 VARIANT_OF, PERTURBATION, ASPECT = "variant_of", "perturbation", "aspect"
@@ -27,15 +26,20 @@ _NUMBERS = {
     "latency_s": ("latency", 1.0),
     "latency_ms": ("latency", 0.001),
 }
+_KINDS: dict[str, Kind] = {
+    CONFIDENCE: "share",
+    "input_tokens": "count",
+    "output_tokens": "count",
+    "cost_usd": "dollars",
+}
 _KNOWN = {*_NUMBERS, VARIANT_OF, PERTURBATION, ASPECT, "usage"}
 _MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}([,. ']\d{3})+")
-_DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(\d{1,2}|\d{4,})")
 
 
 def cells_of(metadata: Json) -> Json:
     """The row's known columns that are filled, with those inside a `usage` object."""
-    known = _known_among(tuple(metadata))
+    if not (known := _known_among(tuple(metadata))):
+        return {}
     cells = {key: metadata[name] for name, key in known if metadata[name] not in (None, "")}
     if isinstance(usage := cells.pop("usage", None), dict):
         return {k: v for k, v in cells_of(usage).items() if k in _NUMBERS} | cells
@@ -65,20 +69,7 @@ def numbers_of(cells: Json) -> dict[str, float]:
     for key in cells:
         if key in _NUMBERS and str(cells[key]).strip().lower() not in _MISSING:
             name, unit = _NUMBERS[key]
-            value = _number(cells[key], is_count=name.endswith("_tokens")) * unit
+            number = number_in(cells[key], _KINDS.get(name, "plain"))
+            value = math.nan if number is None else number * unit
             numbers[name] = value if 0 <= value <= (1 if name == CONFIDENCE else 1e15) else math.nan
     return numbers
-
-
-def _number(cell: Any, *, is_count: bool) -> float:
-    scale = 1
-    if isinstance(cell, str):
-        cell = unicodedata.normalize("NFKC", cell).strip()
-        scale = 100 if cell.endswith("%") else 1
-        cell = cell.strip("%$ ")
-        if is_count and _THOUSANDS.fullmatch(cell):  # a count has no decimals, so 1.200 is clear
-            cell = re.sub(r"\D", "", cell)
-        cell = cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell
-    with suppress(TypeError, ValueError, OverflowError):
-        return math.nan if isinstance(cell, bool) else float(cell) / scale
-    return math.nan

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judge.benchmarks.base import Job
-from judge.benchmarks.plain import Plain
+from judge.benchmarks.job import load_job
 from judge.errors import InputError
-from judge.inputs import json_rows
+from judge.inputs.formats import json as json_format
 from judge.inputs.text import MAX_ROW_CHARS
 
 ROWS = [
@@ -24,7 +24,7 @@ JSONL = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
 
 def load(predictions, **job):
     samples = []
-    Plain.load(Job(predictions=predictions, **job), samples.append)
+    load_job(Job(predictions=predictions, **job), samples.append)
     return samples
 
 
@@ -90,6 +90,7 @@ def test_a_tsv_that_quotes_nothing():
         (json.dumps(ROWS)[:-1], "never closed"),
         (JSONL + "3\n", "line 3: a row must be an object"),
         (JSONL + JSONL.replace(": 7,", ': "7",'), "line 3: duplicate id '7', first seen on line 1"),
+        ('{"task_id": 1, "input": "a", "output": "b"}\n' * 2, "add --field cluster=task_id"),
         (JSONL + '{"input": "a", "output": "b"}', "line 3: the row has no id"),
         (JSONL + '{"id": 9, "input": "a", "reply": "b"}', "line 3: no output column.*reply"),
         ('{"id": 9, "output": "b"}', "line 1: no input column"),
@@ -199,7 +200,7 @@ TEXTS = st.text(st.characters(codec="utf-8", exclude_characters="\r\x00\ufeff"),
     st.lists(st.tuples(TEXTS.filter(bool), TEXTS), min_size=1, max_size=4), st.sampled_from(",;\t")
 )
 def test_any_text_survives_any_format(monkeypatch, pairs, delimiter):
-    monkeypatch.setattr(json_rows, "_CHUNK", 7)
+    monkeypatch.setattr(json_format, "_CHUNK", 7)
     rows = [{"id": n, "input": q, "output": a} for n, (q, a) in enumerate(pairs)]
     for content in (as_csv(delimiter, rows=rows), json.dumps(rows), json.dumps(rows, indent=1)):
         assert [(s.input[0], s.output[0]) for s in load(saved(content))] == pairs

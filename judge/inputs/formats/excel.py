@@ -9,7 +9,8 @@ from itertools import islice
 from typing import IO, Any
 
 from judge.errors import InputError
-from judge.inputs.csv_rows import HEADER_WITHIN, column_key, distinct, header_rank
+from judge.files import check_packing
+from judge.inputs.formats.csv import HEADER_WITHIN, column_key, distinct, header_rank
 from judge.jsontext import Json
 
 MAX_UNPACKED_BYTES = 1 << 30
@@ -20,7 +21,10 @@ def workbook_rows(
 ) -> Iterator[tuple[str, Json]]:
     """Cells come as the text of their values, so a sheet and its CSV give the same rows."""
     try:
-        if sum(part.file_size for part in zipfile.ZipFile(binary).filelist) > MAX_UNPACKED_BYTES:
+        parts = zipfile.ZipFile(binary).filelist
+        for part in parts:
+            check_packing(name, part.compress_size, part.file_size)
+        if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
             raise InputError(f"{name}: over the limit of 1 GB unpacked. Save the sheet as CSV")
         sheet, header_row, header = _find_table(name, binary, expected)
         where = f"{name}, sheet {sheet.title}, line"

@@ -100,8 +100,15 @@ def _find_layout(file: TextFile, expected: Collection[str]) -> _Layout:
     ]
     if not best:
         raise InputError(f"{file.name}: no header in the first {HEADER_WITHIN} lines")
-    # Further down, another delimiter may fit a table that stands inside an answer.
-    return max(best, key=lambda layout: (layout.rank[0] > 0, layout.rank[1], layout.rank))
+
+    def fit(layout: _Layout) -> tuple[int, ...]:
+        known, early, filled = layout.rank
+        # Further down, another delimiter may fit a table that stands inside an answer. On one
+        # line, a single known name counts for more than many pieces, as in `harness|arc|25`.
+        has_known = any(column_key(name) in expected for name in layout.names)
+        return known > 0, early, known, has_known, filled
+
+    return max(best, key=fit)
 
 
 def _layouts(lines: list[str], delimiter: str, expected: Collection[str]) -> list[_Layout]:

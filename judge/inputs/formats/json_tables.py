@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 from typing import Any
 
-from judge.inputs.csv_rows import column_key
+from judge.inputs.formats.csv import column_key
 from judge.jsontext import Json
 
 log = logging.getLogger(__name__)

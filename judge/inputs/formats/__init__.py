@@ -1,0 +1,1 @@
+"""Readers of table formats: one file a format."""
