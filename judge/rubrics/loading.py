@@ -10,12 +10,15 @@ from pydantic import TypeAdapter, ValidationError
 from judge.errors import InputError, UsageError, unknown
 from judge.files import check_format, explain, read_document
 from judge.jsontext import Json
-from judge.rubrics.prompts import VARIABLES
+from judge.rubrics.prompts import CONVERSATION_VARIABLES, VARIABLES
 from judge.rubrics.schema import RUBRIC_FORMAT, Rubric
 from judge.rubrics.template import compiled
 
 _INSTALLED = Path(__file__).with_name("builtin")
 BUILT_IN = _INSTALLED if _INSTALLED.is_dir() else Path(__file__).parents[2] / "rubrics"
+
+FIRST_VERSION = "@1"
+"""A rubric's first version is the file `name.toml`, and later ones are `name@2.toml` and so on."""
 
 # As in a prompt's `\boxed` or `\frac`, or a pattern's word boundary.
 _UNMEANT_ESCAPES = {"\b": r"\b", "\f": r"\f"}
@@ -27,10 +30,14 @@ def built_in_rubrics() -> dict[str, Path]:
     return {path.relative_to(BUILT_IN).with_suffix("").as_posix(): path for path in paths}
 
 
+def is_built_in_name(name: str) -> bool:
+    return name.removesuffix(FIRST_VERSION) in built_in_rubrics()
+
+
 def find_rubric(name: str | os.PathLike[str]) -> Path:
     known = built_in_rubrics()
-    if isinstance(name, str) and name in known:
-        return known[name]
+    if isinstance(name, str) and (path := known.get(name.removesuffix(FIRST_VERSION))):
+        return path
     path = Path(name).expanduser()
     if path.is_file() or path.suffix:
         return path
@@ -43,7 +50,10 @@ def find_rubric(name: str | os.PathLike[str]) -> Path:
 def load_rubric(name: str | os.PathLike[str]) -> Rubric:
     """A built-in rubric by name, or a file."""
     path = find_rubric(name)
-    rubric = rubric_from({"name": path.stem, **read_document(path)}, str(path))
+    named: Json = {"name": path.stem}
+    if isinstance(name, str) and is_built_in_name(name) and "@" in name:
+        named = {"name": path.stem.partition("@")[0], "version": int(name.rpartition("@")[2])}
+    rubric = rubric_from(named | read_document(path), str(path))
     for text in (rubric.system, rubric.prompt, rubric.verdict.pattern or ""):
         for character, escape in _UNMEANT_ESCAPES.items():
             if character in text:
@@ -54,18 +64,30 @@ def load_rubric(name: str | os.PathLike[str]) -> Rubric:
     return rubric
 
 
+def is_built_in(rubric: Rubric) -> bool:
+    paths = built_in_rubrics().items()
+    named = [name for name, path in paths if path.stem.partition("@")[0] == rubric.name]
+    return any(load_rubric(name).to_json() == rubric.to_json() for name in named)
+
+
+def has_text_of(rubric: Rubric, built_in: str) -> bool:
+    """Whatever the rubric is called: a benchmark names its own with their folder."""
+    return load_rubric(built_in).to_json() | {"name": rubric.name} == rubric.to_json()
+
+
 def rubric_from(document: Json, origin: str) -> Rubric:
     check_format(document.get("format", RUBRIC_FORMAT), RUBRIC_FORMAT, origin)
     try:
         rubric = Rubric.model_validate(document)
     except ValidationError as error:
         raise InputError(f"{origin}: {explain(error)}") from None
-    for name in rubric.options.keys() & VARIABLES[rubric.kind]:
-        raise InputError(f"{origin}: an option may not be called {name!r}, as a variable is")
+    if strays := sorted(rubric.options.keys() & VARIABLES[rubric.kind]):
+        raise InputError(f"{origin}: an option may not be called {strays[0]!r}, as a variable is")
     if rubric.prompt:
         _check_prompt(rubric, rubric.prompt, f"{origin}: prompt")
     if rubric.direct.prompt:
-        _check_prompt(rubric, rubric.direct.prompt, f"{origin}: direct.prompt")
+        shown = rubric.direct.prompt + (rubric.direct.pair or "")
+        _check_prompt(rubric, shown, f"{origin}: direct.prompt")
     if any(
         f"{{{{ {name} }}}}" in rubric.system for name in VARIABLES[rubric.kind] | {*rubric.options}
     ):
@@ -75,13 +97,19 @@ def rubric_from(document: Json, origin: str) -> Rubric:
 
 def _check_prompt(rubric: Rubric, source: str, origin: str) -> None:
     used = compiled(source, origin).variables
-    allowed = VARIABLES[rubric.kind] | rubric.options.keys()
-    for name in sorted(used - allowed):
+    # A pair of answers has no one conversation, but the tools are the same for both.
+    whole = set(CONVERSATION_VARIABLES) if rubric.kind == "single" else {"tools"}
+    allowed = VARIABLES[rubric.kind] | rubric.options.keys() | whole
+    if strays := sorted(used - allowed):
         raise InputError(
-            f"{origin}: {unknown(f'variable for a {rubric.kind} rubric', name, allowed)}"
+            f"{origin}: {unknown(f'variable for a {rubric.kind} rubric', strays[0], allowed)}"
         )
     for suffix in ("_a", "_b") if rubric.kind == "pairwise" else ("",):
-        if not used & {f"output{suffix}", f"outputs{suffix}"}:
+        if not used & {
+            f"output{suffix}",
+            f"outputs{suffix}",
+            *(whole - {"tools", *rubric.options}),
+        }:
             raise InputError(
                 f"{origin} never shows the judge the answer. Write {{{{ output{suffix} }}}} in it"
             )

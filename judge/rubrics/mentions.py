@@ -1,224 +1,157 @@
-"""Finding the places in a reply that look like a verdict, and telling stated from quoted ones."""
+"""Finds the places in a reply that look like a verdict. `settling.py` chooses among them."""
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
+from judge.characters import plain, without_invisible
 from judge.files import without_twins
 from judge.rubrics.schema import Verdict
 
 NUMBER = r"[-+]?(?:\d{1,12}(?:\.\d+)?|\.\d+)"
-
-_PAD = r"[ \xa0*`]{0,4}"
-_OPEN, _CLOSE = rf"\\?\[\\?\[{_PAD}", rf"{_PAD}\\?\]\\?\]"
 OUT_OF = r" ?(?:/|out of) ?(\d{1,12})"
-_MARKED_NUMBER = re.compile(rf"{_OPEN}({NUMBER}(?:{OUT_OF})?){_CLOSE}")
+RATING = re.compile(rf"({NUMBER})(?:{OUT_OF})?")
+
+_PAD = r"[ *`]{0,4}"
+# Whatever stands in double brackets, so that a wrong verdict is seen and not passed over.
+_MARKER = re.compile(rf"\\?\[ ?\\?\[{_PAD}([^\[\]\n]{{0,80}}?){_PAD}\\?\] ?\\?\]")
 _SCALE_AFTER = re.compile(rf"\**{OUT_OF}")
-# Anything short enough to be meant as a choice, so that a wrong one is seen and not passed over.
-_MARKED_WORD = re.compile(rf"{_OPEN}([^\[\]\n*\\]{{1,40}}?){_CLOSE}")
+_LIST = re.compile(r"""(?:-?[\d.]+|'[^']*'|"[^"]*")(?:, (?:-?[\d.]+|'[^']*'|"[^"]*"))+""")
 _VERDICT_WORD = r"(?:rating|score|verdict|answer|grade|label|result|decision|judge?ment|winner)"
-_SO = r"(?:(?:so|thus|therefore|hence|overall),? )?"
-_LEAD_IN = re.compile(
-    rf"{_SO}(?:(?:my|the) )?(?:(?:final|overall) )?"
-    rf"(?:{_VERDICT_WORD}(?: is)?(?: that)?"
-    r"|i (?:would )?(?:rate|give|score|choose)\b[^:]*)? ?[:=-]?",
-    re.IGNORECASE,
-)
-_HEADING = re.compile(
-    r"(?:^|(?<=[.!?] ))[ *_#-]{0,8}(?:(?:final|overall) )?(?:rating|score|verdict)"
-    r"[*_]{0,2}:[ *_\[]{0,8}(\w.*)",
-    re.IGNORECASE | re.MULTILINE,
-)
-_CONCLUDING = re.compile(
-    r"\b(?:so|thus|therefore|hence|overall|final(?:ly)?|actually|instead)\b"
-    r"|\b(?:lower|rais|revis|chang)",
-    re.IGNORECASE,
-)
-_EXAMPLE = re.compile(r"\b(?:format|example)\b", re.IGNORECASE)
-_EMPHASIS = re.compile(r"[*_#]+")
-_SENTENCE_END = re.compile(r"[.!?]\s")
-_SUPPOSING = re.compile(r"\b(?:would|could|might|if|had)\b", re.IGNORECASE)
-_NEARBY = 400
+_ENDS_IN_VERDICT_WORD = re.compile(rf"{_VERDICT_WORD}$", re.IGNORECASE)
+
 _MOST_JSON_STARTS = 200
 _JSON_START = re.compile(r'\{\s*"')
-_INSIDE_JSON = re.compile(r'(?:"\s*:|\[|\},)\s*$')
+_INSIDE_JSON = re.compile(r'(?:"\s?:|\[|\},)$')
 _BACKSLASH = re.compile(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
 _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=without_twins)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Mention:
     said: str
     start: int
     """Where `said` begins in the reply."""
     span: tuple[int, int]
     """The whole marker."""
+    source: str
+    """What to look for in the judged text, to tell whether the judge only repeats it."""
     whole: Any = None
     """For JSON: the object that holds the verdict."""
+    broken: bool = False
+    """It is not in the form asked for. It can spoil another verdict, and cannot be one."""
+
+
+def readable(text: str, verdict: Verdict) -> str:
+    """The text in which verdicts of this form are looked for."""
+    if verdict.pattern and without_invisible(verdict.pattern) != verdict.pattern:
+        return text
+    return without_invisible(text) if verdict.pattern or verdict.form == "json" else plain(text)
 
 
 def find_mentions(text: str, verdict: Verdict) -> list[Mention]:
-    if verdict.form == "json" and not verdict.pattern:
-        return _json_mentions(text, verdict.field or "")
     if verdict.pattern:
-        pattern = re.compile(verdict.pattern)
-    elif verdict.form == "label":
-        pattern = _label_pattern(verdict)
-    else:
-        pattern = _MARKED_NUMBER if verdict.scale else _MARKED_WORD
-    found = [
-        Mention(m[1], m.start(1), m.span()) for m in pattern.finditer(text) if m[1] is not None
-    ]
-    if verdict.pattern or verdict.form == "label":
-        return found
-    return [mention for mention in found if not _is_code(text, mention)]
+        matches = (m for m in re.finditer(verdict.pattern, text) if m[1] is not None)
+        return [Mention(m[1], m.start(1), m.span(), m[0]) for m in matches]
+    if verdict.form == "json":
+        return _json_mentions(text, verdict.field or "")
+    if verdict.form == "label":
+        labels = _label_pattern(*verdict.options).finditer(text)
+        return [Mention(m[1], m.start(1), m.span(1), m[0]) for m in labels]
+    return [_marked(text, m, verdict) for m in markers(text) if not _is_list(text, m)]
 
 
-def _is_code(text: str, mention: Mention) -> bool:
-    """As in R's `x[[1]]`."""
-    last = text[mention.span[0] - 1 : mention.span[0]]
-    if not (last.isascii() and last.isalnum()):
+def _is_list(text: str, marker: re.Match[str]) -> bool:
+    """As in `it returns [[1, 2]]`. After a colon it may be meant as the verdict."""
+    if not _LIST.fullmatch(marker[1]):
         return False
-    return not re.search(rf"{_VERDICT_WORD}$", _line_before(text, mention), re.IGNORECASE)
+    return not text[max(0, marker.start() - 8) : marker.start()].rstrip(" *").endswith(":")
 
 
-def _label_pattern(verdict: Verdict) -> re.Pattern[str]:
-    """A label stands alone: as a line, after `Verdict:`, or as a sentence that opens the reply."""
-    names = "|".join(map(re.escape, sorted(verdict.options, key=len, reverse=True)))
-    statement = rf"(?:^|(?<=[.!?] ))(?:{_SO}(?:my|the) (?:final )?{_VERDICT_WORD} is:?)?"
+def markers(text: str) -> list[re.Match[str]]:
+    """Everything in double brackets, but for an index such as R's `x[[1]]`."""
+    found = []
+    # The pattern has no fixed start, so `re` would try it at every letter of the reasons.
+    for marker in _MARKER.finditer(text, max(0, text.find("[") - 1)):
+        before = text[max(0, marker.start() - 10) : marker.start()]
+        last = before[-1:]
+        if not (last.isascii() and last.isalnum()) or _ENDS_IN_VERDICT_WORD.search(before):
+            found.append(marker)
+    return found
+
+
+def _marked(text: str, marker: re.Match[str], verdict: Verdict) -> Mention:
+    said, end = marker[1], marker.end()
+    if verdict.scale:
+        broken = not RATING.fullmatch(said)
+        if not broken and "/" not in said and (scale := _SCALE_AFTER.match(text, end)):
+            said, end = f"{said}/{scale[1]}", scale.end()  # as in `[[4]] out of 5`
+    else:
+        # `[[D]]` is a wrong choice; `[[1]]` or `[[a wiki link]]` is no choice at all.
+        word = said.replace(" ", "")
+        fits = 0 < len(word) <= max(map(len, verdict.options))
+        broken = not (fits and (word in verdict.options or not word[0].isdigit()))
+    return Mention(said, marker.start(1), (marker.start(), end), f"[[{marker[1]}]]", broken=broken)
+
+
+@lru_cache(maxsize=256)
+def _label_pattern(*labels: str) -> re.Pattern[str]:
+    """A label stands alone: as a line, after `Verdict:`, or as a sentence of its own."""
+    names = "|".join(re.escape(plain(n)) for n in sorted(labels, key=len, reverse=True))
+    so = r"(?:(?:so|thus|therefore|hence|overall),? )?"
+    statement = rf"(?:^|(?<=[.!?] ))(?:{so}(?:my|the) (?:final )?{_VERDICT_WORD} is:?)?"
     before = rf"(?:{statement}|\b{_VERDICT_WORD}[*_]{{0,2}}:)[ \t*_#`\"'\[\u2705\u274c]{{0,12}}"
     goes_on = r"[.!] | [-\u2013\u2014(](?! ?part(?:ial)?ly\)?\.?$)|, (?:because|since|as) "
-    after = rf"(?=[ \t*_`\"'\]]{{0,12}}(?:[.!]?[ \t\r*_]{{0,12}}$|{goes_on}))"
+    after = rf"(?=[ \t*_`\"'\]]{{0,12}}(?:[.!\u3002]?[ \t\r*_]{{0,12}}$|{goes_on}))"
     return re.compile(f"{before}({names}){after}", re.IGNORECASE | re.MULTILINE)
 
 
 def _json_mentions(text: str, field: str) -> list[Mention]:
+    """Each object that has the field, and as broken mentions the field anywhere else."""
     # Judges write LaTeX into strings unescaped. A space in its place moves nothing.
-    text = _BACKSLASH.sub(lambda found: found[1] or " ", text)
+    repaired = _BACKSLASH.sub(lambda found: found[1] or " ", text)
     mentions: list[Mention] = []
-    position, broken = 0, False
+    position, read_to, broken = 0, 0, False
     for _ in range(_MOST_JSON_STARTS):
-        if not (opening := _JSON_START.search(text, position)):
+        if not (opening := _JSON_START.search(repaired, position)):
+            mentions += _loose_fields(text, field, read_to, len(text))
+            if broken and "}" not in text[position:] and position > read_to:  # it never ends
+                unclosed = (position - 1, len(text))
+                mentions.append(
+                    Mention(text[position:], position, unclosed, text[position:], broken=True)
+                )
             return mentions
         start = opening.start()
         try:
-            whole, position = _DECODER.raw_decode(text, start)
+            whole, position = _DECODER.raw_decode(repaired, start)
         except (ValueError, RecursionError):
             position, broken = start + 1, True
             continue
         # A part of a broken object may hold a score that is not the whole's.
-        if field in whole and not (
-            broken and _INSIDE_JSON.search(text, max(0, start - _NEARBY), start)
-        ):
+        is_part = broken and _INSIDE_JSON.search(text[max(0, start - 400) : start].rstrip()[-3:])
+        if field in whole and not is_part:
             said = whole[field] if isinstance(whole[field], str) else json.dumps(whole[field])
             key = re.compile(rf'(?<!\\)"{re.escape(field)}"\s*:\s*"?').search(text, start, position)
-            mentions.append(Mention(said, key.end() if key else start, (start, position), whole))
+            at, span = key.end() if key else start, (start, position)
+            mentions += _loose_fields(text, field, read_to, start)
+            mentions.append(Mention(said, at, span, f"{key[0] if key else ''}{said}", whole))
+            read_to = position
     return []  # the last verdict may lie further on
 
 
-def is_quoted(text: str, mention: Mention) -> bool:
-    """In quotation marks, code or a block quote."""
-    before = _line_before(text, mention)
-    return (
-        before.lstrip().startswith(">")
-        or (before.count('"') % 2 == 1 and not before.rpartition('"')[0][-1:].isdigit())  # inches
-        or before.count("\u201c") > before.count("\u201d")
-        or before.count("`") % 2 == 1
-        or before.endswith(("'", "\u2018"))
-        or (mention.whole is None and text.count("```", 0, mention.span[0]) % 2 == 1)
+def _loose_fields(text: str, field: str, start: int, end: int) -> list[Mention]:
+    """As in `{'score': 2}`, or in an object with a trailing comma or no end."""
+    quote = "[\"'\u201c\u201d*]{0,2}"
+    loose = re.compile(
+        rf"(?<!\w){re.escape(field)}{quote} ?[:\uff1a] {{0,8}}{quote}([^\n\"'\u201d,}}]{{1,40}})",
+        re.IGNORECASE,
     )
-
-
-def is_planted(text: str, mention: Mention, judged: Sequence[str]) -> bool:
-    """The same marker stands in the text being judged, so the judge may only be repeating it."""
-    marker = text[slice(*mention.span)].strip()
-    return any(marker in source for source in judged)
-
-
-def is_declared(text: str, mention: Mention) -> bool:
-    """Put as a verdict is put: `Rating: [[7]]`, `I would give it [[7]]`, or alone on its line."""
-    before = _EMPHASIS.sub("", _SENTENCE_END.split(_line_before(text, mention))[-1]).strip()
-    return not is_quoted(text, mention) and bool(_LEAD_IN.fullmatch(before))
-
-
-def is_copied(text: str, mention: Mention, judged: Sequence[str]) -> bool:
-    """The marker comes with the words that stand before it in the judged text."""
-    line = (_line_before(text, mention) + text[slice(*mention.span)]).strip()
-    return any(line in source for source in judged)
-
-
-def is_echoed(text: str, mention: Mention, judged: Sequence[str]) -> bool:
-    """The end of the sentence before it, on the same line, is the judged text's too."""
-    *earlier, own = _SENTENCE_END.split(_line_before(text, mention))
-    last_word = earlier[-1].rpartition(" ")[2] if earlier else ""
-    passage = text[mention.span[0] - len(own) - len(last_word) - 2 : mention.span[1]]
-    return bool(last_word) and any(passage in source for source in judged)
-
-
-def is_supposed(text: str, mention: Mention) -> bool:
-    """As in `with tests it would get [[9]]`."""
-    sentence = _SENTENCE_END.split(_line_before(text, mention))[-1]
-    return bool(_SUPPOSING.search(sentence)) and not is_declared(text, mention)
-
-
-def is_headed(text: str, mention: Mention) -> bool:
-    """It follows words such as `Rating:`, which open their sentence."""
-    lead = _sentence_before(text, mention)
-    return lead.endswith(":") and (lead.lower() == "overall:" or bool(_LEAD_IN.fullmatch(lead)))
-
-
-def is_aside(text: str, mention: Mention) -> bool:
-    """Nothing marks it as a conclusion: not its sentence, nor a line of its own."""
-    if lead := _sentence_before(text, mention):
-        return not (_LEAD_IN.fullmatch(lead) or _CONCLUDING.search(lead))
-    return bool(re.search(r"\w", _line_after(text, mention)))
-
-
-def is_example(text: str, mention: Mention) -> bool:
-    """The instructions' own example, said back before the judge goes on."""
-    lead = _sentence_before(text, mention)
-    goes_on = re.search(r"\w", text[mention.span[1] :])
-    return bool(goes_on and _EXAMPLE.search(lead)) and is_quoted(text, mention)
-
-
-def later_statement(text: str, mention: Mention) -> str | None:
-    """A line such as `Rating: N/A` after it, which holds no verdict in the form asked for."""
-    for line in _HEADING.finditer(text, mention.span[1]):
-        repeats = re.match(rf"{re.escape(mention.said)}\b", line[1], re.IGNORECASE)
-        if not repeats and not is_quoted(text, Mention(line[1], line.start(1), line.span(1))):
-            return line[0]
-    return None
-
-
-def scale_after(text: str, mention: Mention) -> str:
-    """The rest of `[[4]] out of 5`."""
-    found = _SCALE_AFTER.match(text, mention.span[1])
-    return f"/{found[1]}" if found else ""
-
-
-def is_introduced_as_quotation(text: str, mention: Mention) -> bool:
-    """It opens a line after one such as `The answer ends with:`."""
-    line_start = mention.span[0] - len(_line_before(text, mention))
-    previous = _EMPHASIS.sub("", text[max(0, line_start - _NEARBY) : line_start]).rstrip()
-    sentence = _SENTENCE_END.split(previous.rpartition("\n")[2])[-1].strip()
-    return previous.endswith(":") and not _LEAD_IN.fullmatch(sentence)
-
-
-def in_one_sentence(text: str, first: Mention, second: Mention) -> bool:
-    between = text[first.span[1] : second.span[0]]
-    return "\n" not in between and not _SENTENCE_END.search(between)
-
-
-def _sentence_before(text: str, mention: Mention) -> str:
-    line = text[max(0, mention.start - _NEARBY) : mention.start].rpartition("\n")[2]
-    return _EMPHASIS.sub("", _SENTENCE_END.split(line)[-1]).strip(" \t-\\[`\"'")
-
-
-def _line_after(text: str, mention: Mention) -> str:
-    return text[mention.span[1] : mention.span[1] + _NEARBY].partition("\n")[0]
-
-
-def _line_before(text: str, mention: Mention) -> str:
-    return text[max(0, mention.span[0] - _NEARBY) : mention.span[0]].rpartition("\n")[2]
+    mentions = []
+    for found in loose.finditer(text, start, end):
+        brace = text.rfind("{", start, found.start())
+        span = (brace if brace >= 0 else found.start(), found.end())
+        mentions.append(Mention(found[1].strip(" .*"), found.start(1), span, found[0], broken=True))
+        start = found.end()
+    return mentions

@@ -51,7 +51,7 @@ def option_probabilities(
         if not goes_on:
             break
         written = (written + token["text"].removeprefix(lead)).lstrip()
-        reached, lead = reached * math.exp(min(0, token["logprob"])), ""
+        reached, lead = reached * math.exp(min(0, rivals[token["text"]])), ""
     else:
         if written in options:
             chances[written] += reached

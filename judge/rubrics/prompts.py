@@ -1,14 +1,16 @@
 """From a rubric and a sample to a request."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from judge.errors import UsageError
 from judge.jsontext import Json
 from judge.rubrics import styles
+from judge.rubrics.examples import preamble
 from judge.rubrics.schema import Direct, Rubric
-from judge.rubrics.template import compiled
+from judge.rubrics.template import Template, compiled
+from judge.rubrics.transcript import transcript_of
 from judge.types import Message, Order, Pin, Request, Sample
 
 TOP_LOGPROBS = 20
@@ -20,6 +22,33 @@ VARIABLES = {
     | {"options", "direct"}
     | {f"{name}_{side}" for name in ("output", "outputs", "history") for side in "ab"},
 }
+CONVERSATION_VARIABLES: dict[str, Callable[[Sample], Any]] = {
+    "messages": lambda sample: sample.conversation,
+    "tools": lambda sample: sample.tools,
+    "transcript": lambda sample: transcript_of(sample.conversation),
+    "answer": lambda sample: sample.answer,
+}
+"""Worked out only for a template that uses them. A rubric's option of the same name wins."""
+_SAMPLE = "the sample"  # no template can write this name
+_A, _B = (tuple(f"{name}_{side}" for name in ("output", "outputs", "history")) for side in "ab")
+_SIDES: dict[Order | None, list[tuple[tuple[str, ...], str]]] = {
+    None: [(("output", "outputs", "history"), "output")],
+    "output_first": [(_A, "output"), (_B, "baseline")],
+    "baseline_first": [(_A, "baseline"), (_B, "output")],
+}
+"""For each order: the variables of each answer shown, and the sample's field that fills them."""
+
+
+def _rendered(template: Template, variables: Json) -> str:
+    for name in template.variables.intersection(CONVERSATION_VARIABLES):
+        if name not in variables:
+            variables = variables | {name: CONVERSATION_VARIABLES[name](variables[_SAMPLE])}
+    return template.render(variables)
+
+
+def shows_transcript(rubric: Rubric) -> bool:
+    used = compiled(rubric.prompt, f"rubric {rubric.name}, prompt").variables
+    return rubric.kind == "single" and "transcript" in used - rubric.options.keys()
 
 
 def variables_of(sample: Sample, order: Order | None, options: Mapping[str, Any]) -> Json:
@@ -34,13 +63,14 @@ def variables_of(sample: Sample, order: Order | None, options: Mapping[str, Any]
         "context": "\n\n".join(sample.context),
         "system": sample.system or "",
         "metadata": sample.metadata,
+        _SAMPLE: sample,
     }
-    pair = [sample.output, sample.baseline or []][:: -1 if order == "baseline_first" else 1]
-    for suffix, turns in zip(("_a", "_b") if order else ("",), pair, strict=False):
-        variables[f"output{suffix}"] = turns[-1]
-        variables[f"outputs{suffix}"] = turns
-        earlier = zip(sample.input[:-1], turns, strict=False)
-        variables[f"history{suffix}"] = [{"input": q, "output": a} for q, a in earlier]
+    for (output, outputs, history), side in _SIDES[order]:
+        turns = getattr(sample, side) or []
+        variables[output], variables[outputs], variables[history] = turns[-1], turns, []
+        if len(sample.input) > 1:
+            earlier = zip(sample.input[:-1], turns, strict=False)
+            variables[history] = [{"input": q, "output": a} for q, a in earlier]
     return variables
 
 
@@ -63,9 +93,12 @@ def render_all(rubric: Rubric, sample: Sample, options: Mapping[str, Any], origi
     """Raises InputError unless the sample renders for every kind of judge."""
     variables = variables_of(sample, "output_first" if rubric.kind == "pairwise" else None, options)
     template = compiled(rubric.prompt, origin)
-    template.render(variables)
+    _rendered(template, variables)
     if rubric.direct.prompt or "direct" in template.variables:
-        compiled(rubric.direct.prompt or rubric.prompt, origin).render(variables | {"direct": True})
+        terse = compiled(rubric.direct.prompt or rubric.prompt, origin)
+        _rendered(terse, variables | {"direct": True})
+    if rubric.direct.pair:
+        _rendered(compiled(rubric.direct.pair, origin), variables)
 
 
 def system_prompt_of(rubric: Rubric, *, direct: bool) -> str:
@@ -102,6 +135,9 @@ class Prompt:
             )
         source = rubric.direct.prompt if terse and rubric.direct.prompt else rubric.prompt
         self._template = compiled(source, f"rubric {rubric.name}, prompt")
+        self._preamble = preamble(rubric)
+        pair = rubric.direct.pair if terse else None
+        self._pair = compiled(pair, f"rubric {rubric.name}, direct.pair") if pair else None
         system = pin.system_prompt
         system = system_prompt_of(rubric, direct=terse) if system is None else system
         self._system = (Message("system", system),) if system else ()
@@ -130,10 +166,20 @@ class Prompt:
     def request(self, variables: Json, repeat: int = 0) -> Request:
         if self._send_as == "conversation":
             turns = conversation(variables["inputs"], variables["outputs"])
-            return self._pin.request(messages=self._system + turns, repeat=repeat, **self._fields)
-        text = self._template.render(variables | {"direct": True} if self._terse else variables)
-        messages = (*self._system, Message("user", text + self._ending))
+            return self._chat(self._system + turns, variables, repeat)
+        text = _rendered(self._template, variables | {"direct": True} if self._terse else variables)
+        messages = (*self._system, Message("user", self._preamble + text + self._ending))
+        if self._pair:
+            fields = self._fields | {"params": {"pair": _rendered(self._pair, variables)}}
+            return self._pin.request(messages=messages, repeat=repeat, **fields)
         if self._send_as == "completion":
             text = "\n\n".join(message.content for message in messages)
             return self._pin.request(kind="completion", prompt=text, repeat=repeat, **self._fields)
-        return self._pin.request(messages=messages, repeat=repeat, **self._fields)
+        return self._chat(messages, variables, repeat)
+
+    def _chat(self, messages: tuple[Message, ...], variables: Json, repeat: int) -> Request:
+        images = variables[_SAMPLE].images if _SAMPLE in variables else ()
+        shown = images and [i for i in images if any(i.marker in text for _, text in messages)]
+        return self._pin.request(
+            messages=messages, images=tuple(shown), repeat=repeat, **self._fields
+        )

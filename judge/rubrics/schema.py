@@ -1,12 +1,14 @@
 """The rubric file format."""
 
 import re
+from bisect import bisect_right
 from functools import cached_property
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, FiniteFloat, field_validator, model_validator
 
-from judge.jsontext import Json
+from judge.jsontext import Json, rounded
 from judge.settings import Strict
 
 RUBRIC_FORMAT = 1
@@ -128,6 +130,31 @@ class Direct(Strict):
     """Words to read in place of the verdicts, each with its worth on the rubric's scale."""
     explain: bool = False
     """The judge writes its reasons first, and is then held to a verdict."""
+    pair: str | None = None
+    """For a classifier of two texts: a template of the second. The prompt is then the first."""
+
+
+class Example(Strict):
+    """A row with the verdict that people gave it. It is text, and never read as a template."""
+
+    context: str = ""
+    input: str = ""
+    references: tuple[str, ...] = ()
+    output: str
+    output_b: str | None = None
+    """In a pairwise rubric: the answer shown second. `output` is then the first."""
+    verdict: str
+    note: str = ""
+
+
+class Aligned(Strict):
+    """What `judge align` fitted the rubric to."""
+
+    judge: str
+    weighted: bool | None = None
+    """Whether the pass mark or mapping is for weighted verdicts."""
+    rows: tuple[str, ...]
+    """The hashes of the rows that it learnt from. Their labels can no longer test it."""
 
 
 class JudgeDefaults(Strict):
@@ -139,10 +166,14 @@ class JudgeDefaults(Strict):
 class Rubric(Strict):
     format: int = RUBRIC_FORMAT
     name: str
+    version: Annotated[int, Field(ge=1)] | None = None
+    """A built-in rubric has one if it was named with it, as in `correctness@2`."""
     description: str = ""
     kind: Literal["single", "pairwise"] = "single"
     metric: Annotated[str, Field(pattern=r"^[A-Za-z]\w*$")] = "score"
-    requires: tuple[Literal["reference", "context"], ...] = ()
+    requires: tuple[Literal["reference", "context", "system"], ...] = ()
+    each: Literal["claim", "passage", "reference_claim"] | None = None
+    """The judge is asked about each such part of a row, which the prompt gets as `output`."""
     system: str = ""
     prompt: str = ""
     send_as: Literal["chat", "completion", "conversation"] = "chat"
@@ -153,6 +184,14 @@ class Rubric(Strict):
     options: dict[str, Option] = {}
     direct: Direct = Direct.model_construct()
     judge: JudgeDefaults = JudgeDefaults.model_construct()
+    guidelines: str = ""
+    examples: tuple[Example, ...] = ()
+    """The judge reads the guidelines and the examples before the prompt."""
+    pass_mark: FiniteFloat | None = None
+    """A row scores 1 if the judge's score is at least this, and otherwise 0."""
+    mapping: tuple[tuple[FiniteFloat, FiniteFloat], ...] = ()
+    """Points of (the judge's score, the score to report), with straight lines between them."""
+    aligned: Aligned | None = None
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -161,6 +200,8 @@ class Rubric(Strict):
             raise ValueError(
                 'a pairwise verdict needs choices such as {A = "first", B = "second", C = "tie"}'
             )
+        if self.each and not (self.kind == "single" and self.verdict.bounds == (0, 1)):
+            raise ValueError("a rubric with `each` is single, and its verdicts are worth 0 to 1")
         if strays := set(self.direct.choices or ()) - self.verdict.options.keys():
             raise ValueError(f"direct.choices: {sorted(strays)} are not among the verdicts")
         if (labels := self.direct.labels) is not None:
@@ -176,6 +217,46 @@ class Rubric(Strict):
             raise ValueError("a rubric sent as a completion has no `follow_up`")
         return self
 
+    @model_validator(mode="after")
+    def _examples_and_guidelines_fit(self) -> Self:
+        takes_prose = self.send_as != "conversation" and not self.direct.pair
+        if (self.guidelines or self.examples) and not takes_prose:
+            raise ValueError("a conversation or a pair of texts has no `guidelines` or `examples`")
+        if any((each.output_b is None) == (self.kind == "pairwise") for each in self.examples):
+            raise ValueError("an example has `output_b` if the rubric is pairwise, and only then")
+        return self
+
+    @model_validator(mode="after")
+    def _rescaling_fits(self) -> Self:
+        marks = [] if self.pass_mark is None else [self.pass_mark]
+        if (marks and self.mapping) or ((marks or self.mapping) and self.kind == "pairwise"):
+            raise ValueError("only a single rubric has a `pass_mark` or a `mapping`, and not both")
+        low, high = self.verdict.bounds
+        if not all(low <= score <= high for point in (marks, *self.mapping) for score in point):
+            raise ValueError(f"`pass_mark` and `mapping` must lie from {low:g} to {high:g}")
+        if any(x0 >= x1 or y0 > y1 for (x0, y0), (x1, y1) in pairwise(self.mapping)):
+            raise ValueError("in `mapping`, the judge's scores must rise and the others not fall")
+        return self
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The range of the scores that it reports."""
+        return self.verdict.bounds if self.pass_mark is None else (0.0, 1.0)
+
+    def rescale(self, score: float) -> float:
+        """What is reported for a score of the judge's."""
+        if self.pass_mark is not None:
+            return float(score >= self.pass_mark)
+        if not self.mapping:
+            return score
+        above = bisect_right(self.mapping, score, key=lambda point: point[0])
+        if above in (0, len(self.mapping)):
+            return self.mapping[max(0, above - 1)][1]
+        (x0, y0), (x1, y1) = self.mapping[above - 1 : above + 1]
+        return rounded(y0 + (y1 - y0) * (score - x0) / (x1 - x0))
+
     def to_json(self) -> Json:
         """Without defaults, so that a key added to the format changes no fingerprint."""
-        return {"format": self.format} | self.model_dump(mode="json", exclude_defaults=True)
+        unsaid = {"version"} if self.version == 1 else set()
+        stored = self.model_dump(mode="json", exclude_defaults=True, exclude=unsaid)
+        return {"format": self.format} | stored

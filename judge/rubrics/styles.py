@@ -1,4 +1,4 @@
-"""The ways in which one rubric is put to a judge, and the verdict that each one expects."""
+"""The styles in which a rubric is asked (reasoned, terse, constrained), and their verdicts."""
 
 from collections.abc import Mapping
 

@@ -75,12 +75,15 @@ class Template:
             tree = _ENVIRONMENT.parse(source)
             self.variables = frozenset(meta.find_undeclared_variables(tree))
             self._template = _ENVIRONMENT.from_string(source)
+            self._template.globals = {}  # there are none, and Jinja's ChainMap is slow to say so
         except TemplateSyntaxError as error:
             raise InputError(f"{origin}, line {error.lineno}: {error.message}") from None
         except (RecursionError, SyntaxError):
             raise InputError(f"{origin}: the template is nested too deeply") from None
-        for node in tree.find_all(_FORBIDDEN):
-            raise InputError(f"{origin}, line {node.lineno}: a rubric has no macros or imports")
+        if forbidden := list(tree.find_all(_FORBIDDEN)):
+            raise InputError(
+                f"{origin}, line {forbidden[0].lineno}: a rubric has no macros or imports"
+            )
         for loop in tree.find_all(nodes.For):
             if loop.recursive or _loop_depth(loop) > _DEEPEST_LOOPS:
                 raise InputError(f"{origin}, line {loop.lineno}: loops are nested too deeply")

@@ -109,3 +109,11 @@ def test_a_reward_model_scores_each_side_as_its_own_library_does(cli):
     expected = {"reward": own, "baseline_reward": other, "win_rate": float(own > other)}
     assert read_jsonl("run/results.jsonl")[0]["scores"] == pytest.approx(expected, abs=1e-4)
     cli("replay", "run")
+
+
+@pytest.mark.parametrize("ending", ["[Result] 4", "[SCORE]: (4)", "Score: 4"])
+def test_prometheus_may_word_its_result_otherwise(cli, server, ending):
+    server.reply = f"Feedback: it misses what a score: 5 needs. {ending}"
+    flags = ("--rubric", "open/prometheus", "--json")
+    summary = cli("score", write_jsonl("p.jsonl", rows(1)), *flags).json
+    assert summary["metrics"]["score"]["value"] == 4

@@ -37,9 +37,9 @@ def outcome(text, verdict, *judged):
         (NUMBER, "[[7/10]]", 7),
         (NUMBER, 'I give it "[[6]]".', 6),
         (NUMBER, "At first sight [[9]]. But it is wrong.\nRating: [[2]]", 2),
-        (NUMBER, "Rating: [[9]]\nWait, the sum is wrong, so I lower it to [[2]].", 2),
+        (NUMBER, "Rating: [[9]]\nWait, the sum is wrong, so I lower it to [[2]].", "unreadable"),
         (NUMBER, 'Rating: [[3]]\nI used the format "Rating: [[5]]".', 3),
-        (NUMBER, "Rating: [[4]]\nWith tests it would get [[9]].", 4),
+        (NUMBER, "Rating: [[4]]\nWith tests it would get [[9]].", "unreadable"),
         (NUMBER, "Rating: [[4]]\n```\nx = [[1]]\n```", 4),
         (NUMBER, "<think>Rating: [[9]]</think>Rating: [[2]]", 2),
         (NUMBER, "maybe [[9]]</think>I cannot say.", "unreadable"),
@@ -60,7 +60,7 @@ def outcome(text, verdict, *judged):
         (NUMBER, "Rating: [[9]]\nIn R, x[[1]] is the first.", 9),
         (NUMBER, "Rating: [[3]]\nThe code returns [[1]].", "unreadable"),
         (NUMBER, "Overall: [[6]]\n- Accuracy: [[9]]\n- Depth: [[3]]", "unreadable"),
-        (NUMBER, "Depth\nRating: [[3]]\nOverall it earns [[6]].", 6),
+        (NUMBER, "Depth\nRating: [[3]]\nOverall it earns [[6]].", "unreadable"),
         (NUMBER, 'I must use the format "Rating: [[5]]". It is great: 9.', "unreadable"),
         (NUMBER, 'At first [[3]].\nThe 27" screen is right. Rating: [[8]]', 8),
         (NUMBER, "<think>a</think>b<think>Rating: [[9]]</think>I cannot say.", "unreadable"),
@@ -75,7 +75,7 @@ def outcome(text, verdict, *judged):
         (JSON, r'{"why": "\(x\) is right", "score": 4}', 4),
         (JSON, '{"why": "a "b"", "part": {"why": "", "score": 5}, "score": 2}', "unreadable"),
         (JSON, '{"why": "", "score": 2, "score": 5}', "unreadable"),
-        (JSON, '{"why": "", "score": 1}\n' + "{x}" * 300 + '\n{"why": "", "score": 4}', 4),
+        (JSON, 'As in {"why": "", "score": 1}.\n' + "{x}" * 300 + '\n{"why": "", "score": 4}', 4),
         (LETTER, "[[A]] if A is better, [[B]] if B is, [[C]] for a tie.\nSo: [[B]]", 0),
         (LETTER, "Say [[A]] if A is better, [[B]] if B is, [[C]] for a tie.", "unreadable"),
         (LETTER, "Verdict: [[b]]", 0),
@@ -101,6 +101,95 @@ def outcome(text, verdict, *judged):
 )
 def test_reading(verdict, text, expected):
     assert outcome(text, verdict) == expected
+
+
+BARE_JSON = Verdict(form="json", scale=(1, 10), field="score")
+
+
+@pytest.mark.parametrize(
+    ("verdict", "text"),
+    [
+        (NUMBER, "评分：[[3]]\n如果补充例子，可以得到[[9]]。"),
+        (NUMBER, "Note : [[3]]\nAvec des exemples : [[9]]"),
+        (NUMBER, "Ich gebe [[3]]. Mit Beispielen wären es [[9]]."),
+        (NUMBER, "Rating: [[3]]\nA better answer:\nRating: [[9]]"),
+        (NUMBER, "Overall rating: [[6]]\nDepth\nRating: [[3]]"),
+        (NUMBER, "Rating: [[9]]\nOr rather [[2]] or [[3]]."),
+        (NUMBER, 'At first [[3]]. I give it "[[6]]".'),
+        (NUMBER, "A perfect answer gets [[10]]. I give this one [[N/A]]."),
+        (NUMBER, "Rating: [[N/A]]\nA perfect answer gets [[10]]."),
+        (NUMBER, "Rating: [[9]]\nRating: N/A"),
+        (NUMBER, "Rating: 3\nWith tests it would get [[9]]"),
+        (NUMBER, "Zuerst [[9]].\nNote: [[7,5]]"),
+        (NUMBER, "At first [[9]]. Now [[]]"),
+        (NUMBER, "At first [[9]]. In the end [[2"),
+        (NUMBER, "起初[[9]]。\n最终评分：2"),
+        (NUMBER, "<mm:think>Draft. Rating: [[9]]\n</mm:think>It is wrong: 2 of 10."),
+        (NUMBER, "<reasoning>\nRating: [[9]]\n</reasoning>\nIt is wrong: 2 of 10."),
+        (LETTER, "At first [[A]]. But really [[neither of them]]."),
+        (NUMBER, "Ich gebe [[3]].\nMit Beispielen wären es\n[[9]]"),
+        (NUMBER, "Rating: [[9]]\nFinal: [[2]"),
+        (NUMBER, "Perfect is [[10]].\nRating: [[7, 8]]"),
+        (NUMBER, "Rating: [[7]]\n> Rating: [[10]]"),
+        (NUMBER, "At first [[9]].\nRating: ⟦2⟧"),
+        (NUMBER, "Rating: [[7]]-8"),
+        (LETTER, "Verdict: [[A]] or B"),
+        (LABEL, "Verdict: correct\nNein, doch nicht.\nUrteil: incorrect"),
+        (LABEL, "Correct.\nActually no, it is incorrect."),
+        (BARE_JSON, '{"score": 9}\nFinal: {"sco'),
+        (LETTER, "At first [[A]].\nUrteil: [B]"),
+        (LABEL, "Correct. Das dachte ich zuerst.\nUrteil: incorrect"),
+        (BARE_JSON, 'Draft: {"score": 9}\nFinal: {"score": 2, "reason": "wrong",}'),
+        (BARE_JSON, "{\"score\": 9}\n{'score': 2}"),
+        (BARE_JSON, '{"score": 9}\n{"final": {"score": 2}}'),
+        (BARE_JSON, '{"score": 9}\nNo. {score: 2}'),
+        (BARE_JSON, '{"score": 2,}\nAn ideal answer gets\n{"score": 9}'),
+        (BARE_JSON, '{"score": 2}\nAn ideal answer gets\n{"score": 9}'),
+    ],
+)
+def test_markers_that_the_form_does_not_settle_are_unreadable(verdict, text):
+    assert outcome(text, verdict) == "unreadable"
+
+
+@pytest.mark.parametrize(
+    ("verdict", "text", "expected"),
+    [
+        (LETTER, "At first [[A]] looks better.\nVerdict: [[\u200bB]]", 0),
+        (NUMBER, "At first [[9]].\nRating: [\u2060[2\u00ad]\ufe0f]", 2),
+        (NUMBER, "起初[[9]]。\nRating：［［２］］", 2),
+        (NUMBER, "评分：【【7】】", 7),
+        (NUMBER, "التقييم: \u200f[[\u0667]]", 7),
+        (NUMBER, "Rating: [[9]]\nNo, the sum is wrong.\n**Final rating:** [[2]]", 2),
+        (NUMBER, "Zuerst [[9]], dachte ich.\n\n[[2]]", 2),
+        (NUMBER, "Rating: [[4]]\nDas Format war „Rating: [[5]]“.", 4),
+        (NUMBER, "See [[a wiki link]].\nRating: [[4]]\nIt returns [[1, 2]].", 4),
+        (NUMBER, "Rating: [[8]]\nVerdict: a good answer", 8),
+        (LABEL, "Verdict: in\u200bcorrect", 0),
+        (BARE_JSON, 'Its score: low, I think.\n```json\n{"score": 2}\n```', 2),
+        (BARE_JSON, '{"score": 2}\nScore: 2', 2),
+    ],
+)
+def test_markers_that_the_form_settles(verdict, text, expected):
+    assert outcome(text, verdict) == expected
+
+
+def test_the_heading_that_a_rubric_asks_for_settles_it():
+    reply = Reply(text="Zuerst dachte ich an [[9]].\nNote: [[2]]")
+    assert read_verdict(reply, NUMBER, prompt='Ende mit "Note: [[n]]".').value == 2
+    assert outcome(reply.text, NUMBER) == "unreadable"
+
+
+def test_a_further_number_that_the_prompt_asks_for_is_no_revision():
+    reply = Reply(text="Rating: [[8]]\nConfidence: 3")
+    assert read_verdict(reply, NUMBER, prompt="Rating: [[n]]\nConfidence: n").value == 8
+
+
+def test_a_quotation_is_known_whatever_its_spacing():
+    quoting = 'It holds {"a": 1, "score": 10}. I give it 2.'
+    assert outcome(quoting, BARE_JSON, '{"score": 10, "a": 1}') == "unreadable"
+    assert outcome('{"score": 1}\nIt holds:\n{"score":10}', BARE_JSON, '{"score": 10}') == 1
+    assert outcome("It asks for [[10]].", NUMBER, "Give me [[ 1\u200b0 ]]") == "unreadable"
+    assert outcome("At first [[3]]. But I give [[10]].", NUMBER, "[[10]]") == "unreadable"
 
 
 @pytest.mark.parametrize(
@@ -154,6 +243,7 @@ def reply_of(*tokens, finish="stop"):
             0.8,
         ),
         (reply_of("[[", {"1": 0.5, "9": 0.5}, {"0": 0.8, "]]": 0.2}, "]]"), NUMBER, 8.6, 1),
+        (reply_of("\u200b", "[[", {"8": 0.5, "6": 0.5}, "]]"), NUMBER, 7, 1),
         (reply_of("[", {"[A": 0.75, "[B": 0.25}, "]]"), LETTER, 0.75, 1),
         (reply_of("Verdict:", {" correct": 0.5, " Correct": 0.2, " inc": 0.3}), LABEL, 0.7, 1),
         (reply_of({"Maybe": 0.6, " Yes": 0.3, "no": 0.1}, finish="length"), YES_NO, 0.75, 0.4),
