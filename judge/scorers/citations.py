@@ -6,18 +6,26 @@ from typing import NamedTuple
 
 from judge.jsontext import Json
 from judge.scorers.encoders import Encoders
-from judge.scorers.inquiry import InquiringScorer, Inquiry, Question, showing
-from judge.scorers.judged import RubricJudge
-from judge.scorers.splitting import sentences
+from judge.scorers.llm_judge import RubricJudge
+from judge.scorers.multi_question import MultiQuestionScorer, Question, QuestionAsker, showing
+from judge.scorers.segmentation import CODE, sentences
 from judge.types import Pin, Sample, Score
+
+NO_CLAIMS = "no_claims"
 
 _OFFICIAL_MOST = 3
 _WIDEST_RANGE = 50
-_ITEM = r"\d{1,9}(?: ?[-\u2013] ?\d{1,9})?"
-# Code comes first, so that `rows[0]` in backticks is passed over.
-_MARK = re.compile(rf"```.{{0,4000}}?```|`[^`\n]*`| ?\[({_ITEM}(?: ?, ?{_ITEM})*)\]", re.DOTALL)
+_ITEM = r"(?:(?i:source|doc(?:ument)?|passage) ?)?\d{1,9}(?: ?[-\u2013] ?\d{1,9})?"
+_SEPARATOR = r"[,;，；、\u060c]"
+# Code and mathematics come first, so that `rows[0]` and \sqrt[3] are passed over.
+_MARK = re.compile(
+    rf"{CODE}|\\sqrt\[|\\\((?:(?!\\\().){{0,200}}?\\\)"
+    rf"| ?(?:\[\[(?=\d{{1,9}}\]\])|[\[【［])\^?(?P<cited>{_ITEM}(?: ?{_SEPARATOR} ?{_ITEM})*)"
+    r"(?:†[^\n】\]]{0,80})?[\]】］]{1,2}(?:\(https?://[^\s)]{1,500}\))?"
+)
+_CODE_BLOCK = re.compile(r"```|~~~")
 _HEADING = re.compile(r"#{1,6} ")
-_OFFICIAL_MARK = re.compile(r" ?\[(\d{1,9})\]?")
+_OFFICIAL_MARK = re.compile(r" ?\[(?P<cited>\d{1,9})\]?")
 
 
 class Claim(NamedTuple):
@@ -33,11 +41,14 @@ def claims_of(answer: str, *, official: bool = False) -> list[Claim]:
     mark = _OFFICIAL_MARK if official else _MARK
     claims: list[Claim] = []
     for sentence in sentences(answer.strip().partition("\n")[0] if official else answer):
-        cited = [n for found in mark.finditer(sentence) for n in _numbers(found[1] or "")]
-        text = mark.sub(lambda found: "" if found[1] else found[0], sentence).strip()
+        cited = [n for found in mark.finditer(sentence) for n in _numbers(found["cited"] or "")]
+        text = mark.sub(lambda found: "" if found["cited"] else found[0], sentence).strip()
         if _HEADING.match(text) and not (cited or official):
             continue
-        if any(character.isalnum() for character in text):
+        if claims and not official and _CODE_BLOCK.match(text):  # a part of what introduces it
+            last = claims.pop()
+            claims.append(last._replace(text=f"{last.text}\n{text}", cited=(*last.cited, *cited)))
+        elif any(character.isalnum() for character in text):
             before = " ".join(claim.text for claim in claims[-2:])
             claims.append(Claim(text, tuple(cited), before))
         elif claims:
@@ -49,7 +60,7 @@ def claims_of(answer: str, *, official: bool = False) -> list[Claim]:
 
 def _numbers(marked: str) -> list[int]:
     numbers: list[int] = []
-    for item in marked.split(",") if marked else ():
+    for item in re.split(_SEPARATOR, marked) if marked else ():
         ends = [int(end) for end in re.findall(r"\d+", item)]
         spread = 0 <= ends[-1] - ends[0] <= _WIDEST_RANGE
         numbers += range(ends[0], ends[-1] + 1) if spread else ends
@@ -62,22 +73,30 @@ class Check(NamedTuple):
     passages: list[str]
 
 
-class CitationScorer(InquiringScorer):
+class CitationScorer(MultiQuestionScorer):
     """Three rounds, each asking only what the one before left open."""
 
-    def __init__(self, checker: RubricJudge | Pin, *, official: bool, truncate: bool) -> None:
+    def __init__(
+        self,
+        checker: RubricJudge | Pin,
+        *,
+        official: bool,
+        truncate: bool,
+        counts_empty: bool = True,
+    ) -> None:
         """`checker` is a judge or an NLI model."""
         self._checker = checker
         self._official = official
         self._truncate = truncate
+        self._counts_empty = counts_empty
 
     async def _entails(
-        self, sample: Sample, checks: Sequence[Check], inquiry: Inquiry, models: Encoders
+        self, sample: Sample, checks: Sequence[Check], asker: QuestionAsker, models: Encoders
     ) -> list[bool]:
         if isinstance(self._checker, Pin):
             pairs = (("\n".join(check.passages), check.claim.text) for check in checks)
             return [p > 0.5 for p in await models.classify(self._checker, "entailment", pairs)]
-        findings = await inquiry.ask(
+        findings = await asker.ask(
             Question(
                 self._checker, about, showing(sample, c.text, cited, said_before=c.said_before)
             )
@@ -85,11 +104,11 @@ class CitationScorer(InquiringScorer):
         )
         return [finding.value > 0.5 for finding in findings]
 
-    async def inquire(self, sample: Sample, inquiry: Inquiry) -> Score:
+    async def score_parts(self, sample: Sample, asker: QuestionAsker) -> Score:
         claims = claims_of(sample.output[-1], official=self._official)
         if not claims:
-            return Score({})
-        models = Encoders(inquiry.caller, truncate=self._truncate)
+            return Score({NO_CLAIMS: 1.0} if self._counts_empty else {})
+        models = Encoders(asker.caller, truncate=self._truncate)
         known: dict[tuple[int, tuple[int, ...]], bool] = {}
 
         async def check(wanted: list[tuple[int, tuple[int, ...]]]) -> None:
@@ -102,7 +121,7 @@ class CitationScorer(InquiringScorer):
                 )
                 for n, numbers in fresh
             ]
-            entailed = await self._entails(sample, checks, inquiry, models)
+            entailed = await self._entails(sample, checks, asker, models)
             known.update(zip(fresh, entailed, strict=True))
 
         lowest = 0 if self._official and sample.context else 1

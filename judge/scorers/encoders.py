@@ -78,7 +78,7 @@ class Encoders:
                 return await self._caller.call(request)
             except CallFailed as failure:
                 can_cut = failure.cause == "too_long" and request.kind != "completion"
-                hint = ". --option truncate=true cuts it" * can_cut
+                hint = ". --option truncate=true cuts it" if can_cut else ""
                 return CallFailed(failure.cause, f"{request.model}: {failure.message}{hint}")
 
         outcomes = await together(map(attempt, requests))

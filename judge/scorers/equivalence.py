@@ -42,6 +42,8 @@ _CLEAN_UP = [
     )
 ]
 _TRAILING_WORDS = re.compile(r"(?<=[\d}])\s*\\(?:text|mbox)\{ [a-z ]+\}(\^\{?\d\}?)?$")
+_BASE = re.compile(r"(-?[0-9A-F.]+)\s*_\s*\{?\s*\(?(\w+)\)?\s*\}?")
+_WORDS = re.compile(r"\\(?:text|mbox|mathrm)|(?<![\\a-zA-Z])(?![a-z]?[xyz]{2})[a-zA-Z]{3,}")
 _SCALE = re.compile("hundred|thousand|illion")
 _DECIMAL = re.compile(r"-?(\d{1,3}(,\d{3})+|\d*)(\.\d+)?")
 _FRACTION = re.compile(r"(-?)(?:\\frac\{(-?\d+)\}\{(\d+)\}|(\d+)/(\d+))")
@@ -63,7 +65,15 @@ def equivalent(answer: str, reference: str) -> bool:
         return False
     if all(re.fullmatch(r"[A-Za-z .']{4,}", side) for side in (left, right)):
         return False  # words, which would be read as products of their letters
-    return _symbolically(left, right)
+    bases = [_BASE.fullmatch(side) for side in (left, right)]
+    if bases[0] and bases[1]:  # math-verify drops a number's base
+        return bases[0].groups() == bases[1].groups()
+    return _symbolically((left, _has_words(answer)), (right, _has_words(reference)))
+
+
+def _has_words(answer: str) -> bool:
+    """Without any, a last letter such as the `t` of `2t` is a variable and no unit."""
+    return bool(_WORDS.search(answer))
 
 
 def canonical_answer(answer: str) -> str:
@@ -114,7 +124,8 @@ class _Worker:
         self._process: subprocess.Popen[str] | None = None
         atexit.register(self.stop)
 
-    def verify(self, answer: str, reference: str) -> bool:
+    def verify(self, answer: tuple[str, bool], reference: tuple[str, bool]) -> bool:
+        """Each side is its LaTeX, and whether it may end in a unit."""
         with self._lock:
             process = self._process = self._process or self._start()
             assert process.stdin and process.stdout

@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+from dataclasses import replace
 
 _MEMORY = 2 << 30
 
@@ -10,9 +11,10 @@ _MEMORY = 2 << 30
 def main() -> None:
     from math_verify import LatexExtractionConfig, parse, verify
 
-    def parsed(latex: str) -> object:
+    def parsed(latex: str, units: bool) -> object:
         # LaTeX only: the library's reader of plain expressions evaluates what it is given.
-        config = [LatexExtractionConfig()]
+        usual = LatexExtractionConfig().normalization_config
+        config = [LatexExtractionConfig(normalization_config=replace(usual, units=units))]
         return parse(f"\\boxed{{{latex}}}", config, "no_fallback", "first_match", None)
 
     if sys.platform == "linux":
@@ -26,7 +28,7 @@ def main() -> None:
         if sys.platform != "win32":
             # CPU time, so that a busy machine changes no verdict. The signal ends the process.
             signal.setitimer(signal.ITIMER_PROF, seconds)
-        same = verify(parsed(reference), parsed(answer), float_rounding=12, timeout_seconds=None)
+        same = verify(parsed(*reference), parsed(*answer), float_rounding=12, timeout_seconds=None)
         print(bool(same), flush=True)
 
 

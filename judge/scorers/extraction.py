@@ -1,119 +1,125 @@
 """Finding the final answer in what a model wrote. `None` means that it gave none."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
-from fractions import Fraction
 
-from judge.scorers.matching import relaxed_tokens
-
-_BOX = re.compile(r"\\(?:boxed|fbox)\b\s*")
-_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
-_ANSWER_PHRASE = re.compile(r"(?i)\banswer(?:[*_ ]{0,4}[:：]|\s+(?:is|would be)\b[*_ ]{0,4}:?)")
-_NUMBER = re.compile(
-    r"(?P<sign>(?<![\d)])-(?=[$€£\\]{0,2}\.?\d))?[$€£\\]{0,2}"
-    r"(?P<digits>\d{1,3}(?:[,\u00a0\u202f]\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)"
+from judge.characters import plain
+from judge.scorers.final_numbers import final_number
+from judge.scorers.statements import (
+    LONGEST_ANSWER,
+    OR,
+    last_boxed,
+    own_answer,
+    statements,
+    without_markup,
 )
-_LONGEST_NUMBER = 400
-_LONGEST_ANSWER = 2000
+from judge.scorers.text_match import relaxed_tokens
+from judge.thinking import split_thinking
+
+__all__ = ["chosen", "final_number", "last_boxed", "undecorated", "visible"]
+
 _DECORATION = " \t\n*_`$\"'"
-_PHRASES_TRIED = 20
+_OPTION_WORD = r"(?:(?:the )?(?:option|choice|letter|opción|вариант)\s+|选项)"
+_MAYBE = r"(?:(?:maybe|possibly|perhaps|also|option|choice) ){0,2}"
+_HEDGE = -1
 
 
 def visible(output: str) -> str:
     """The reply without a reasoning model's thinking. Thinking that never ends leaves nothing."""
-    if "think" not in output:
-        return output
-    reply = re.split(r"</think(?:ing)?>\s*", output)[-1]
-    return "" if re.match(r"\s*<think(ing)?>", reply) else reply
-
-
-def last_boxed(text: str) -> str | None:
-    """What the last `\\boxed{}` holds, if its braces balance."""
-    boxes = list(_BOX.finditer(text))
-    if not boxes:
-        return None
-    start, depth = boxes[-1].end(), 0
-    if not text.startswith("{", start):
-        return re.split(r"[$\n]", text[start:], maxsplit=1)[0].strip() or None
-    for brace in _BRACE.finditer(text, start):
-        depth += {"{": 1, "}": -1}.get(brace[0], 0)
-        if not depth:
-            return text[start + 1 : brace.start()].strip()
-    return None
-
-
-def stated_answers(text: str) -> list[str]:
-    """The line after each `Answer:` or `the answer is`, the last one first."""
-    ends = [found.end() for found in _ANSWER_PHRASE.finditer(text)][-_PHRASES_TRIED:]
-    lines = (text[end : end + _LONGEST_ANSWER].lstrip(" \t\n*").partition("\n")[0] for end in ends)
-    return [line.strip() for line in lines if line.strip()][::-1]
+    return split_thinking(output).answer
 
 
 def undecorated(answer: str) -> str:
     """Without Markdown, quotes and a closing full stop."""
-    return answer.strip(_DECORATION).removesuffix(".").strip(_DECORATION)
-
-
-def numbers(text: str) -> list[Fraction]:
-    """Every number, with its sign, in the digits of any script."""
-    text = re.sub(r"\{,\}|,\\!", ",", text.replace("\u2212", "-"))
-    if not text.isascii():
-        text = re.sub(r"\d", lambda digit: str(unicodedata.digit(digit[0])), text)
-    return [
-        Fraction((found["sign"] or "") + re.sub(r"[^\d.]", "", found["digits"]))
-        for found in _NUMBER.finditer(text)
-        if len(found["digits"]) <= _LONGEST_NUMBER
-    ]
-
-
-def final_number(text: str) -> Fraction | None:
-    """The number after `####`, in the last box or after `the answer is`; else the last number."""
-    marked = text.partition("####")[2].partition("\n")[0]
-    for place in (marked, last_boxed(text) or "", *stated_answers(text)[:1]):
-        if found := numbers(place.rpartition("=")[2]):
-            return found[0]
-    return next(reversed(numbers(text)), None)
+    return answer.strip(_DECORATION).removesuffix(".").removesuffix("\u3002").strip(_DECORATION)
 
 
 def chosen(text: str, labels: Sequence[str], choices: Sequence[str]) -> int | None:
     """Which option a reply picks, by its label or its text. A reply that hedges picks none."""
-    boxed = re.sub(r"\\text\w*|[{}]", "", last_boxed(text) or "")
-    lines = text.strip().splitlines() or [""]
-    for place in stated_answers(text):
-        if (index := _option(place, labels, choices, stated=True)) is not None:
-            return index
-    for place in (boxed, text, lines[-1], lines[0]):
-        if (index := _option(place[:_LONGEST_ANSWER], labels, choices, stated=False)) is not None:
+    text, options = own_answer(text), _Options([*map(plain, labels)], [*map(plain, choices)])
+    for statement in statements(text):
+        if (index := options.at_start(statement.text, stated=True)) is not None:
+            return None if index == _HEDGE else index
+    lines = [line[:LONGEST_ANSWER] for line in text.strip().splitlines()] or [""]
+    for place in (text[:LONGEST_ANSWER], lines[-1], lines[0]):
+        if (index := options.at_start(place, stated=False)) is not None:
             # A reply that only lists the options again has not chosen.
-            listed = {_option(line, labels, choices, stated=False) for line in lines[:30]}
-            return index if place is boxed or len(listed - {None}) < 2 else None
-    return None
+            listed = {options.at_start(line, stated=False) for line in lines[:30]}
+            if index != _HEDGE and len(listed - {None}) < 2:
+                return index
+            break
+    return options.singled_out(lines[-1])
 
 
-def _option(
-    place: str, labels: Sequence[str], choices: Sequence[str], *, stated: bool
-) -> int | None:
-    place = re.sub(r"(?i)^(option|choice)\s+", "", place.strip())
-    if place in labels:
-        return labels.index(place)
-    bare = undecorated(place)
-    folded = [label.casefold() for label in labels]
-    if (whole := bare.strip("()[]").casefold()) in folded:
-        return folded.index(whole)
-    words = relaxed_tokens(bare)
-    named = [index for index, choice in enumerate(choices) if relaxed_tokens(choice) == words]
-    if len(named) == 1 and words:
-        return named[0]
-    is_class = list(labels) == list(choices)
-    any_label = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
-    # `A` and `I` are also words, so outside a stated answer a label needs a mark after it.
-    after = r"(?!\w)" if stated else r"(?=[.):\],*](?!\w))"
-    found = re.match(rf"[(\[]?({any_label}){after}", bare, re.IGNORECASE if is_class else 0)
-    if not found or re.match(
-        rf"\W{{0,3}}(or|and|,|/)\W{{0,3}}({any_label})(?!\w)", bare[found.end() :]
-    ):
-        return None
-    if found[0] in ("A", "I") and re.match(r" (?!because|since|as\b|is\b)[a-z]", bare[1:]):
-        return None
-    return folded.index(found[1].casefold())
+class _Options:
+    def __init__(self, labels: Sequence[str], choices: Sequence[str]) -> None:
+        self._labels, self._choices = labels, choices
+        self._folded = [label.casefold() for label in labels]
+        self._words = [relaxed_tokens(choice) for choice in choices]
+        names = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
+        is_class = list(labels) == list(choices)
+        self._label = f"((?i:{names}))" if is_class else f"({names})"
+
+    def at_start(self, place: str, *, stated: bool) -> int | None:
+        """The option with which a text begins, or `_HEDGE` if it goes on to offer another."""
+        if (place := place.strip()) in self._labels:
+            return self._labels.index(place)
+        if (named := self._by_text(undecorated(place))) is not None and not self._is_label(place):
+            return named
+        bare = undecorated(re.sub(r"[{}$]", "", without_markup(place)))
+        bare = undecorated(re.sub(f"(?i)^{_OPTION_WORD}", "", bare))
+        if self._is_label(bare):
+            return self._folded.index(undecorated(bare).strip("()[] ").casefold())
+        if (named := self._by_text(bare)) is not None:
+            return named
+        # `A` and `I` are also words, so outside a stated answer a label needs a mark after it.
+        after = r"(?![a-zA-Z0-9'\u2019\u00c0-\u024f])" if stated else r"(?=[.):\],*](?!\w))"
+        if not (found := re.match(rf"[(\[]?{self._label}{after}", bare)):
+            return None
+        index, rest = self._folded.index(found[1].casefold()), bare[found.end() :]
+        if self._hedges(index, rest):
+            return _HEDGE
+        if found[0] in ("A", "I") and re.match(r" (?!because|since|as\b|is\b)[a-z]", rest):
+            return None
+        return index
+
+    def singled_out(self, line: str) -> int | None:
+        """A last line's only label, if it is called correct, is in bold or follows a last colon."""
+        label = rf"\(?{self._label}\)?"
+        if self._labels == self._choices or re.search(r"(?i)\b(?:not|wrong|incorrect)\b|n't", line):
+            return None
+        found = re.search(
+            rf"(?<!\w){label}\**(?: \([^()]*\))? is (?:the )?(?:correct|right|best|answer)\b"
+            rf"|\*\*{label}(?:[.:)] [^*]*)?\*\*|: ?{label}[.\u3002]?\s*$",
+            line,
+        )
+        named = set(re.findall(rf"(?<![a-zA-Z0-9]){self._label}(?![a-zA-Z0-9])", line))
+        is_list_item = re.match(rf"\W{{0,6}}{self._label}[.):]", line)
+        if not found or len(named) > 1 or is_list_item:
+            return None
+        return self._labels.index(next(filter(None, found.groups())))
+
+    def _is_label(self, text: str) -> bool:
+        return undecorated(text).strip("()[] ").casefold() in self._folded
+
+    def _by_text(self, text: str) -> int | None:
+        words = relaxed_tokens(text)
+        return self._words.index(words) if words and self._words.count(words) == 1 else None
+
+    def _hedges(self, index: int, rest: str) -> bool:
+        """Whether the words after a label give another option, as its text or beside it."""
+        if self._by_text(undecorated(rest).strip("()[].:- ")) not in (None, index):
+            return True
+        own = re.escape(self._choices[index].rstrip(".")) or "(?!)"
+        rest = re.sub(rf"(?i)^\W{{0,4}}(?:{own}(?!\w)|(?<=\()(?!{OR})[^()]*\))", "", rest, count=1)
+        joined = re.match(
+            rf"[^\w\n]{{0,6}}?(?:((?i:{OR})|and\b|und\b|和)|[,/&\u3001])\W{{0,4}}", rest
+        )
+        if not joined:
+            return False
+        other = re.sub(rf"^{_MAYBE}\W{{0,2}}", "", rest[joined.end() :])
+        if second := re.match(rf"{self._label}(?![a-zA-Z0-9])", other):
+            # `B, A is wrong` is a reason, and no second choice.
+            is_reason = not joined[1] and re.match(r"\)? is\b", other[second.end() :])
+            return second[1].casefold() != self._folded[index] and not is_reason
+        return bool(joined[1]) and self._by_text(undecorated(other)) not in (None, index)

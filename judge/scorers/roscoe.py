@@ -12,7 +12,7 @@ import numpy as np
 from judge.calls.caller import Caller
 from judge.scorers.base import Method
 from judge.scorers.encoders import Encoders
-from judge.scorers.splitting import Split, sentences, split_steps, steps_of
+from judge.scorers.segmentation import Split, sentences, split_steps, steps_of
 from judge.stats import alignment
 from judge.types import Sample, Score
 

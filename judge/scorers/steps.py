@@ -8,9 +8,9 @@ from pydantic import Field
 
 from judge.rubrics.schema import Rubric
 from judge.scorers.base import Method
-from judge.scorers.inquiry import Inquiry, Question, showing
-from judge.scorers.judged import RubricJudge
-from judge.scorers.splitting import Split
+from judge.scorers.llm_judge import RubricJudge
+from judge.scorers.multi_question import Question, QuestionAsker, showing
+from judge.scorers.segmentation import Split
 from judge.settings import Strict
 from judge.types import Sample
 
@@ -56,10 +56,10 @@ class Verifier:
         self._judges = {role: RubricJudge(rubric, method) for role, rubric in rubrics.items()}
 
     async def verify(
-        self, sample: Sample, solutions: Sequence[Solution], inquiry: Inquiry
+        self, sample: Sample, solutions: Sequence[Solution], asker: QuestionAsker
     ) -> list[Verified]:
         questions = [self._questions(sample, solution) for solution in solutions]
-        findings = iter(await inquiry.ask(q for asked in questions for q in asked))
+        findings = iter(await asker.ask(q for asked in questions for q in asked))
         verified = []
         for asked in questions:
             values = [next(findings).value for _ in asked]

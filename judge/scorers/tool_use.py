@@ -115,18 +115,23 @@ def compare_calls(made: Sequence[Call], wanted: Sequence[Call]) -> tuple[bool, b
 
     def fits(one: int, other: int) -> bool:
         name, values, lists_values = wanted[other]
-        same = _among if lists_values else _equal
+        same = _among if lists_values else equal_values
         return made[one].name == name and same(made[one].arguments, values)
 
-    return True, _all_paired(len(made), fits)
+    return True, not unpaired(len(made), len(wanted), fits)[0]
 
 
-def _all_paired(count: int, fits: Callable[[int, int], bool]) -> bool:
-    """Taking the first call that fits could use up the only partner of a later one."""
+def unpaired(
+    ones: int, others: int, fits: Callable[[int, int], bool]
+) -> tuple[list[int], list[int]]:
+    """The numbers of those on each side that the best pairing leaves over.
+
+    Taking the first call that fits could use up the only partner of a later one.
+    """
     partners: dict[int, int] = {}
 
     def place(one: int, tried: set[int]) -> bool:
-        for other in range(count):
+        for other in sorted(range(others), key=partners.__contains__):  # free ones first
             if other not in tried and fits(one, other):
                 tried.add(other)
                 if other not in partners or place(partners[other], tried):
@@ -134,15 +139,18 @@ def _all_paired(count: int, fits: Callable[[int, int], bool]) -> bool:
                     return True
         return False
 
-    return all(place(one, set()) for one in range(count))
+    left = [one for one in range(ones) if not place(one, set())]
+    return left, [other for other in range(others) if other not in partners]
 
 
-def _equal(value: Any, wanted: Any) -> bool:
+def equal_values(value: Any, wanted: Any) -> bool:
     """As JSON values: 1 is 1.0, and is neither true nor "1"."""
     if isinstance(value, dict) and isinstance(wanted, dict):
-        return value.keys() == wanted.keys() and all(_equal(value[k], wanted[k]) for k in value)
+        return value.keys() == wanted.keys() and all(
+            equal_values(value[k], wanted[k]) for k in value
+        )
     if isinstance(value, list) and isinstance(wanted, list):
-        return len(value) == len(wanted) and all(map(_equal, value, wanted))
+        return len(value) == len(wanted) and all(map(equal_values, value, wanted))
     return bool(value == wanted) and isinstance(value, bool) == isinstance(wanted, bool)
 
 
@@ -166,4 +174,4 @@ def _near(value: Any, wanted: Any) -> bool:
         value, wanted = (
             re.sub(r"[ ,./_*^-]", "", t).lower().replace("'", '"') for t in (value, wanted)
         )
-    return _equal(value, wanted)
+    return equal_values(value, wanted)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judge.scorers.citations import claims_of
-from judge.scorers.splitting import sentences, split_steps
+from judge.scorers.segmentation import sentences, split_steps
 
 
 @pytest.mark.parametrize(
@@ -41,6 +41,12 @@ def test_a_named_split_does_not_fall_back():
         ["1. Boil the water.", "Wait."],
         ["It boils at 100 °C.", "Ice melts."],
         ["它很高。", "它很老。"],
+        ["Am 3. Oktober ist Ruhetag [1].", "Im 19. Jahrhundert war es z. B. Montag.", "Ja."],
+        ["La Sra. García vino.", "Él no."],
+        ["А. С. Пушкин родился в 1799 г. в Москве.", "Он поэт."],
+        ["他说「好。」【1】", "它很老。"],
+        ["یہ اونچا ہے۔", "یہ پرانا ہے۔"],
+        ["See No. 5 first.", "Call `a. B` next."],
     ],
 )
 def test_sentences(parts):
@@ -59,3 +65,19 @@ def test_citation_marks():
         ("B.", (1, 3, 4, 5)),
         ("Use `rows[0]` here.", ()),
     ]
+
+
+@pytest.mark.parametrize(
+    ("answer", "cited"),
+    [
+        ("Open 9 to 5【1】.", [(1,)]),
+        ("九点开门。［１，２］五点关门【3†source】。", [(1, 2), (3,)]),
+        ("Open.[^1] Shut [[2]](https://a.example/b). Late [Source 3; 4].", [(1,), (2,), (3, 4)]),
+        ("Use ``rows[9]`` for it [1].", [(1,)]),
+        ("It is \\(x[9]\\) or $\\sqrt[3]{2}$ [1].", [(1,)]),
+        ("Run this [1]:\n~~~\nrows[9]\n\nrows[8]\n~~~\nDone [2].", [(1,), (2,)]),
+        ("Run this [1]:\n```python\nrows[9]", [(1,)]),
+    ],
+)
+def test_citations_in_other_scripts_and_beside_code(answer, cited):
+    assert [claim.cited for claim in claims_of(answer)] == cited

@@ -10,8 +10,14 @@ from judge.jsontext import Json, rounded
 from judge.rubrics.schema import Rubric
 from judge.scorers.base import Method
 from judge.scorers.citations import claims_of
-from judge.scorers.inquiry import Finding, InquiringScorer, Inquiry, Question, showing
-from judge.scorers.judged import RubricJudge
+from judge.scorers.llm_judge import RubricJudge
+from judge.scorers.multi_question import (
+    Finding,
+    MultiQuestionScorer,
+    Question,
+    QuestionAsker,
+    showing,
+)
 from judge.settings import Strict
 from judge.types import Sample, Score
 
@@ -46,7 +52,7 @@ def candidates_of(sample: Sample) -> list[Candidate]:
     return [Candidate(c["output"], c.get("context", sample.context)) for c in listed]
 
 
-class CritiqueScorer(InquiringScorer):
+class CritiqueScorer(MultiQuestionScorer):
     """A row with several candidates gets the values of the best, and their ranking."""
 
     def __init__(
@@ -55,7 +61,7 @@ class CritiqueScorer(InquiringScorer):
         self._judges = {role: RubricJudge(rubrics[role], method) for role in ROLES}
         self._options = options
 
-    async def inquire(self, sample: Sample, inquiry: Inquiry) -> Score:
+    async def score_parts(self, sample: Sample, asker: QuestionAsker) -> Score:
         candidates = candidates_of(sample)
         questions = {
             "retrieval": Question(
@@ -76,11 +82,13 @@ class CritiqueScorer(InquiringScorer):
                 asked.append(("support", f"claim {c}", shown))
             for role, about, shown in asked:
                 questions[lead + about] = Question(self._judges[role], lead + about, shown)
-        found = dict(zip(questions, await inquiry.ask(questions.values()), strict=True))
+        found = dict(zip(questions, await asker.ask(questions.values()), strict=True))
 
         relevance = {passage: found[about].value for passage, about in passages.items()}
         scores = [
-            self._critique(candidate, f"candidate {n} " * (len(candidates) > 1), found, relevance)
+            self._critique(
+                candidate, (f"candidate {n} " if len(candidates) > 1 else ""), found, relevance
+            )
             for n, candidate in enumerate(candidates, 1)
         ]
         totals = [rounded(score.values["score"]) for score in scores]

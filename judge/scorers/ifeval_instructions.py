@@ -9,7 +9,7 @@ from typing import Any
 
 from judge.errors import MissingExtra, unknown
 from judge.jsontext import Json
-from judge.scorers.prose import capital_words, is_in_language, sentence_count
+from judge.scorers.ifeval_text import capital_words, is_in_language, sentence_count
 
 _RELATIONS = ("less than", "at least")
 _POSTSCRIPTS = {"P.S.": r"p\.\s?s\.", "P.P.S": r"p\.\s?p\.\s?s"}

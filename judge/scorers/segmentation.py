@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Literal
 
+import regex
+
 from judge.types import Sample
 
 Split = Literal["auto", "paragraphs", "lines", "sentences"]
@@ -16,22 +18,42 @@ Split = Literal["auto", "paragraphs", "lines", "sentences"]
 STEPS = "steps"
 """The metadata of a row whose steps were given as a list."""
 
-_WHOLE = re.compile(
-    r"```.{0,4000}?```|\$\$.{0,1000}?\$\$|\\\[(?:(?!\\\[).){0,1000}?\\\]", re.DOTALL
+CODE = (
+    r"(?s:(?P<fence>```|~~~).{0,20000}?(?:(?P=fence)`{0,6}|\Z))"
+    r"|(?<!`)(?P<ticks>``?)(?!`)[^\n]{1,1000}?(?<!`)(?P=ticks)(?!`)"
 )
+"""A fenced block, or code inside a line."""
+
+_WHOLE = re.compile(rf"{CODE}|(?s:\$\$.{{0,1000}}?\$\$|\\\[(?:(?!\\\[).){{0,1000}}?\\\])")
 _NUMBERED = re.compile(r"^(?=[#* ]{0,8}step ?\d{1,3}\b)", re.IGNORECASE | re.MULTILINE)
 _PARAGRAPH = re.compile(r"\n[ \t]*\r?\n")
 _LINE = re.compile(r"\n")
-_CITATIONS = r"(?: ?\[\d[\d, \u2013-]{0,40}\]){0,50}+"
-_CLOSERS = r"[\"'\u201d\u2019)*]{0,3}"
-_SENTENCE = re.compile(
-    rf"(?P<stop>[.!?]){_CLOSERS}{_CITATIONS}\.?(?=\s)|[\u3002\uff01\uff1f\u0964\u061f]{_CITATIONS}|\n"
+_CITATIONS = (
+    r"(?: ?[\[【［]{1,2}\^?\d[\d,;，、 \u2013-]{0,40}(?:†[^\n】\]]{0,80})?[\]】］]{1,2}"
+    r"(?:\(https?://[^\s)]{1,500}\))?){0,50}+"
 )
-_NOT_AN_END = re.compile(
-    r"(?:(?<![\w'\u2019\u00b0/])(?:[A-Z]|Mrs?|Ms|Dr|Prof|St|Mt|Fig|Eq|vs|cf|approx|e\.g|i\.e)"
+_CLOSERS = r"[\"'\u201d\u2019\u201c»«)*]{0,3}"
+_UNSPACED_STOPS = "\u3002\uff01\uff1f\uff61\u0964\u0965\u061f\u06d4\u0589\u1362\u104b\u17d4"
+_SENTENCE = re.compile(
+    rf"(?P<stop>[.!?]){_CLOSERS}{_CITATIONS}\.?(?=\s)"
+    rf"|[{_UNSPACED_STOPS}]+[」』）\u201d]{{0,2}}{_CITATIONS}|\n"
+)
+_ABBREVIATIONS = (
+    r"Mrs?|Ms|Dr|Prof|St|Mt|Fig|Eq|vs|cf|approx|e\.g|i\.e|Sra?|Srta|Dra|Mme|Mlle|Sig|Hr|Fr"
+    r"|bzw|ca|ggf|inkl|evtl|vgl|sog|Mio|Mrd|z\. ?B|d\. ?h|u\. ?a|p\. ?e[jx]|EE|ул|им|см|т\. ?[ек]"
+)
+# German writes "the third" as `3.`, and its nouns with a capital.
+_BEFORE_ORDINAL = r"(?i:[aiz]u?m|vom|zur|beim|ins|der|das|de[mns]|ab|bis|seit)"
+_NOT_AN_END = regex.compile(
+    rf"(?:(?<![\w'\u2019\u00b0/])(?:\p{{Lu}}|{_ABBREVIATIONS}|{_BEFORE_ORDINAL} \d{{1,3}})"
     r"|\n[ *#]{0,8}(?:[Ss]tep )?\d{1,3})\.\Z"
 )
-_GOES_ON = re.compile(r"[ \t]{1,8}[a-z]")
+_GOES_ON = regex.compile(
+    r"[ \t]{1,8}\p{Ll}|(?<=\b[zdu]\.) \p{L}\."
+    r"|(?<=\b(?:N[or]|pp?|Abs|Art|[Vv]ol|núm|стр|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.) \d"
+    r"|(?<=\b\d\d?\.) (?:Januar|Februar|März|Mai|Ju[nl]i|Oktober|Dezember|Jahrhundert)\b"
+    r"|(?<=\b\d\d?\.) (?:April|August|September|November) \d{4}"
+)
 _HEADING = re.compile(r"#{1,6} [^\n=]{0,80}|\*\*[^\n*=]{0,80}\*\*|[-*_]{3,}")
 
 
@@ -61,7 +83,7 @@ def sentences(text: str) -> list[str]:
 
 
 def _ends(text: str, found: re.Match[str]) -> bool:
-    if not found["stop"] or "[" in found[0]:
+    if not found["stop"] or re.search(r"[\[【［]", found[0]):
         return True
     stop = found.end("stop")
     return not (_NOT_AN_END.search(text, max(0, stop - 20), stop) or _GOES_ON.match(text, stop))

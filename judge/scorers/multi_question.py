@@ -1,4 +1,4 @@
-"""Scorers that put several questions about one row: its steps, claims or passages."""
+"""Scorers that ask several questions about one row: its steps, claims or passages."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from judge.calls.caller import Caller
 from judge.errors import CallFailed
-from judge.scorers.asking import Answer, failure_among
 from judge.scorers.base import together
-from judge.scorers.judged import RubricJudge
+from judge.scorers.llm_judge import RubricJudge
+from judge.scorers.parse_retry import Answer, failure_among
 from judge.types import Failure, Sample, Score
 
 
@@ -36,7 +36,7 @@ class Finding(NamedTuple):
         return Counter(self.verdicts).most_common(1)[0][0]
 
 
-class Inquiry:
+class QuestionAsker:
     """One row's questions, a round at a time.
 
     A round ends before a failure in it is raised, so what is recorded never depends on timing.
@@ -49,7 +49,16 @@ class Inquiry:
     async def ask(self, questions: Iterable[Question]) -> list[Finding]:
         asked = list(questions)
         replies = await together(judge.ask(shown, self.caller) for judge, _, shown in asked)
-        return self.record([(q.about, r) for q, r in zip(asked, replies, strict=True)])
+        findings = self.record([(q.about, r) for q, r in zip(asked, replies, strict=True)])
+        # A rubric with `each` rescales the row's value, and not those of its parts.
+        return [
+            finding if rubric.each else finding._replace(value=rubric.rescale(finding.value))
+            for rubric, finding in zip((q.judge.rubric for q in asked), findings, strict=True)
+        ]
+
+    def forget(self, prefix: str) -> None:
+        """Drop the answers whose `about` starts so, before their questions are asked again."""
+        self.answers = [a for a in self.answers if not (a.judgment.about or "").startswith(prefix)]
 
     def record(self, replies: list[tuple[str, list[Answer]]]) -> list[Finding]:
         """For each question, what it was about and the answer of each repeat."""
@@ -70,20 +79,20 @@ class Inquiry:
         ]
 
 
-class InquiringScorer(ABC):
+class MultiQuestionScorer(ABC):
     """A row is scored on all of its questions or not at all."""
 
     @abstractmethod
-    async def inquire(self, sample: Sample, inquiry: Inquiry) -> Score: ...
+    async def score_parts(self, sample: Sample, asker: QuestionAsker) -> Score: ...
 
     async def score(self, sample: Sample, caller: Caller) -> Score | Failure:
-        inquiry = Inquiry(caller)
+        asker = QuestionAsker(caller)
         outcome: Score | Failure
         try:
-            outcome = await self.inquire(sample, inquiry)
+            outcome = await self.score_parts(sample, asker)
         except CallFailed as lost:
             outcome = Failure(lost.cause, lost.message)
-        return replace(outcome, judgments=tuple(answer.judgment for answer in inquiry.answers))
+        return replace(outcome, judgments=tuple(answer.judgment for answer in asker.answers))
 
 
 def showing(sample: Sample, part: str, context: Iterable[str] = (), **metadata: object) -> Sample:

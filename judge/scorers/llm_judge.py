@@ -1,4 +1,4 @@
-"""Scorers that put a rubric to a judge: one answer alone, or against a baseline."""
+"""Scorers that ask an LLM judge to apply a rubric, to one answer or to a pair."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -10,8 +10,8 @@ from judge.calls.caller import Caller
 from judge.rubrics.prompts import Prompt, variables_of
 from judge.rubrics.schema import Rubric
 from judge.rubrics.verdicts import Reading, read_verdict
-from judge.scorers.asking import Answer, ask, failure_among
-from judge.scorers.base import JUDGE, Method, together
+from judge.scorers.base import JUDGE, Method, rubric_role, together
+from judge.scorers.parse_retry import Answer, ask, failure_among
 from judge.types import RATE, Failure, Judgment, Measure, Order, Reply, Request, Sample, Score
 
 BOTH_ORDERS: tuple[Order, ...] = ("output_first", "baseline_first")
@@ -36,7 +36,7 @@ class RubricJudge:
         self.rubric = rubric
         self._method = method
         self._options = options or {}
-        pin = method.pins[role]
+        pin = (role == JUDGE and method.pins.get(rubric_role(rubric))) or method.pins[role]
         self._prompt = Prompt(rubric, pin, direct=method.direct, weighted=method.weighted)
         self.verdict = self._prompt.verdict
         self._read = read if self.verdict is rubric.verdict else None
@@ -50,7 +50,10 @@ class RubricJudge:
         """An answer for each repeat and, within it, each order."""
         judged = [*sample.output, *(sample.baseline or ()), *sample.input, *sample.context]
         weighted, follow_up = self._method.weighted, self.rubric.follow_up
-        read = partial(read_verdict, verdict=self.verdict, judged=judged, weighted=weighted)
+        wording = self.rubric.system + self.rubric.prompt
+        read = partial(
+            read_verdict, verdict=self.verdict, judged=judged, weighted=weighted, prompt=wording
+        )
         requests = [
             (self.request(sample, order, repeat), order)
             for repeat in range(self._method.repeats)
@@ -66,10 +69,10 @@ class SingleScorer(RubricJudge):
     async def score(self, sample: Sample, caller: Caller) -> Score | Failure:
         answers = await self.ask(sample, caller)
         judgments = tuple(answer.judgment for answer in answers)
-        return failure_among(answers) or Score(
-            {self.rubric.metric: fmean([j.value for j in judgments if j.value is not None])},
-            judgments,
-        )
+        if failure := failure_among(answers):
+            return failure
+        mean = fmean([j.value for j in judgments if j.value is not None])
+        return Score({self.rubric.metric: self.rubric.rescale(mean)}, judgments)
 
 
 class PairwiseScorer(RubricJudge):
@@ -93,12 +96,12 @@ class OneOrderScorer(PairwiseScorer):
 
 
 def single_measures(rubric: Rubric) -> dict[str, Measure]:
-    low, high = rubric.verdict.bounds
+    low, high = rubric.bounds
     return {rubric.metric: Measure(low, high, rate=(low, high) == (0, 1))}
 
 
 def pairwise_measures(*, both_orders: bool = True) -> dict[str, Measure]:
-    rates = ["win_rate", "win", "loss", "tie", *["flip_rate"] * both_orders]
+    rates = ["win_rate", "win", "loss", "tie", *(["flip_rate"] if both_orders else [])]
     return dict.fromkeys(rates, RATE) | dict.fromkeys(
         ("output_chars", "baseline_chars"), Measure(0)
     )
