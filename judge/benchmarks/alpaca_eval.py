@@ -1,27 +1,30 @@
 """AlpacaEval 1 and 2: one comparison an instruction, against a fixed baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
 from judge.benchmarks import alpaca_eval_prompts as prompts
-from judge.benchmarks.answers import Join, questions_in
+from judge.benchmarks.alpaca_eval_constants import find_constants
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
+from judge.benchmarks.common.answer_files import AnswerReader, questions_in
+from judge.benchmarks.common.data_files import BenchmarkFiles
+from judge.benchmarks.common.official import Official, OfficialOption, is_upstream, statement
+from judge.benchmarks.common.prompt_format import PromptFormat, Sampling, question_of
 from judge.benchmarks.datasets import data_folder
-from judge.benchmarks.length_control import DIFFICULTY, find_constants, length_controlled
-from judge.benchmarks.locating import BenchmarkFiles
-from judge.benchmarks.official import Official, OfficialOption, is_upstream, statement
 from judge.calls.caller import Caller
 from judge.errors import UsageError
 from judge.inputs.records import Record
 from judge.inputs.rows import Source
 from judge.jsontext import Json
+from judge.metrics.base import Aggregator
+from judge.metrics.length_control import DIFFICULTY, LengthControl
 from judge.rubrics.loading import load_rubric
 from judge.rubrics.schema import Rubric
-from judge.scorers import judged
+from judge.scorers import llm_judge
 from judge.scorers.base import JUDGE, Method, Scorer
 from judge.stats.table import ScoreTable
-from judge.types import RATE, Failure, Judgment, Measure, Metric, Order, Sample, Score
+from judge.types import RATE, Failure, Judgment, Measure, Order, Sample, Score
 
 _INSTRUCTIONS = "e89c753c7062fe16"
 
@@ -31,10 +34,21 @@ class Options(OfficialOption):
     """Version 2 asks for one token's probabilities. Without, the judge writes its verdict."""
 
 
+class Questions(PromptFormat):
+    stratify_by = "dataset"
+
+    def questions(self) -> Iterator[Sample]:
+        return map(question_of, AlpacaEval.read_questions(self.data))
+
+    def sampling(self, question: Sample) -> Sampling:
+        return Sampling(max_tokens=2048)
+
+
 class AlpacaEval(Benchmark):
     name = "alpaca-eval"
+    prompt_format = Questions
     takes = frozenset({"data", "prompts", "baseline"})
-    counts = judged.OUTCOME_COUNTS
+    counts = llm_judge.OUTCOME_COUNTS
 
     annotator: ClassVar = prompts.RANKING
     # Upstream's own file of text_davinci_003's outputs is not what its leaderboard was judged on.
@@ -61,7 +75,7 @@ class AlpacaEval(Benchmark):
         at_hand = job.data is not None or data_folder(str(cls.name)).is_dir()
         files = BenchmarkFiles(str(cls.name), job.data if at_hand else job.baseline, cls.baselines)
         rubric = cls._rubric(files, job, options)
-        join = Join(questions=_instructions(files), by_text=True)
+        join = AnswerReader(questions=_instructions(files), by_text=True)
         constants = find_constants(files) if cls.annotator is prompts.WEIGHTED else None
         if constants and len(constants.difficulties) != len(join.questions):
             constants = None
@@ -92,16 +106,25 @@ class AlpacaEval(Benchmark):
 
     @property
     def measures(self) -> dict[str, Measure]:
-        return {"win_rate": RATE, "lc_win_rate": RATE} | judged.pairwise_measures(both_orders=False)
+        return {"win_rate": RATE, "lc_win_rate": RATE} | llm_judge.pairwise_measures(
+            both_orders=False
+        )
 
     def scorer(self, method: Method) -> Scorer:
         return Preference(self.setup.rubrics[JUDGE], method, self._has_difficulties(method))
 
-    def metrics(self, table: ScoreTable) -> dict[str, Metric]:
-        found = super().metrics(table)
-        if controlled := length_controlled(table, self.setup.constants.get("fixed_rows", [])):
-            found["lc_win_rate"] = controlled
-        return {name: found[name] for name in self.measures if name in found}
+    @property
+    def aggregators(self) -> list[Aggregator]:
+        return [LengthControl(self.setup.constants.get("fixed_rows", []))]
+
+    def remarks(self, table: ScoreTable) -> list[str]:
+        if self.annotator is prompts.WEIGHTED or self.setup.parser == 1:
+            return super().remarks(table)
+        return [
+            *super().remarks(table),
+            "lc_win_rate is not the official length-controlled win rate: it controls for length "
+            "alone, without upstream's difficulties of the instructions",
+        ]
 
     def describe(self, method: Method, table: ScoreTable) -> Json:
         differences = self.official.differences(self.setup, method)
@@ -122,8 +145,14 @@ class AlpacaEval(Benchmark):
         )
 
 
+class Questions2(Questions):
+    def questions(self) -> Iterator[Sample]:
+        return map(question_of, AlpacaEval2.read_questions(self.data))
+
+
 class AlpacaEval2(AlpacaEval):
     name = "alpaca-eval-2"
+    prompt_format = Questions2
     annotator = prompts.WEIGHTED
     baselines = (
         "results/gpt4_1106_preview/model_outputs.json",
@@ -139,7 +168,7 @@ class AlpacaEval2(AlpacaEval):
     )
 
 
-class Preference(judged.PairwiseScorer):
+class Preference(llm_judge.PairwiseScorer):
     def __init__(self, rubric: Rubric, method: Method, with_difficulty: bool = False) -> None:
         read = prompts.read_letter if rubric.verdict.form == "token" else prompts.read_ranking
         upstream = is_upstream(rubric) and not method.direct
@@ -155,7 +184,7 @@ class Preference(judged.PairwiseScorer):
         outcome: Score | Failure
         if sample.output == sample.baseline:
             draw = [Judgment(key="", value=0.5)]
-            values = judged.pairwise_values(sample, draw, weighted=True)
+            values = llm_judge.pairwise_values(sample, draw, weighted=True)
             outcome = Score(values, detail={"unjudged": "the answers are the same"})
         else:
             outcome = await super().score(sample, caller)

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from judge.benchmarks.official import upstream_rubric
+from judge.benchmarks.common.official import upstream_rubric
 from judge.errors import CallFailed, InputError
 from judge.files import read_document, read_text
 from judge.jsontext import Json

@@ -1,26 +1,29 @@
-"""What a benchmark is: how to read its files, a scorer, and metrics."""
+"""The base class of benchmarks: a reader of their files, a scorer, and metrics."""
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
-from pydantic import BaseModel, ValidationError
-
-from judge.errors import UsageError, unknown
-from judge.files import explain
-from judge.inputs.rows import Source
+from judge.benchmarks.app_answers import FindAnswer
+from judge.benchmarks.checks_file import CheckEntry
+from judge.benchmarks.common.prompt_format import PromptFormat
+from judge.errors import UsageError
+from judge.images import ImageStore
+from judge.inputs.rows import Row, Source
 from judge.jsontext import Json
+from judge.metrics.base import Aggregator, aggregate
+from judge.metrics.mean import Mean
 from judge.rubrics.presets import Preset
-from judge.rubrics.schema import Rubric
-from judge.scorers.base import Method, Scorer
+from judge.scorers.base import Method, Scorer, ScorerSpec
+from judge.scorers.base import Setup as Setup
+from judge.scorers.base import parse_options as parse_options
+from judge.stats.intervals import Floats
 from judge.stats.table import ScoreTable
 from judge.types import Measure, Metric, Sample
 
-OptionsT = TypeVar("OptionsT", bound=BaseModel)
-
-AddSample = Callable[[Sample], None]
+AddSample = Callable[[Sample], object]
 
 USERS_JUDGE = ""
 """In `Setup.models`: whichever model the user names as the judge."""
@@ -33,6 +36,11 @@ class Job:
     predictions: Source
     bench: str | None = None
     rubric: str | os.PathLike[str] | None = None
+    more_rubrics: Sequence[str | os.PathLike[str]] = ()
+    """Those after the first, when several are named. Each is a scorer of its own."""
+    checks: Sequence[CheckEntry] = ()
+    app: FindAnswer | None = None
+    """The answers of the app under test, in place of those in the predictions."""
     baseline: Source | None = None
     data: Source | None = None
     prompts: str | os.PathLike[str] | None = None
@@ -40,53 +48,47 @@ class Job:
     options: Mapping[str, Any] = field(default_factory=dict)
     group_by: tuple[str, ...] = ()
     limit: int | None = None
-    labels: Source | None = None
-    panel: str | Sequence[str] = ()
-    cascade: str | None = None
-    calibration: str | os.PathLike[str] | None = None
-    agreement: float | None = None
-    until: str | None = None
-    against: str | os.PathLike[str] | None = None
-    seed: int | None = None
+    thinking: str = "strip"
+    """`keep` leaves a model's thinking in the answer that is judged."""
+    images_from: Sequence[str] = ()
+    images: ImageStore = field(default_factory=ImageStore, compare=False)
+    """Where the rows' images are put as they are read."""
     preset: Preset = field(default_factory=Preset)
     """The judge's own rubrics, for plain rows with none named."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Setup:
-    """All that a benchmark needs beside its samples. The manifest keeps it, so a run replays."""
+class LoadedJob(NamedTuple):
+    """What reading a job's files gives, beside its samples."""
 
-    options: Json = field(default_factory=dict)
-    rubrics: dict[str, Rubric] = field(default_factory=dict)
-    """By role. A setup without rubrics pins no judge."""
-    models: dict[str, str] = field(default_factory=dict)
-    """Specs of models other than the judge, by role."""
-    models_max_tokens: int | None = None
-    """The limit on those models' replies. It goes into their pins."""
-    constants: Json = field(default_factory=dict)
-    """Whatever else scoring reads from the benchmark's files."""
-    digests: dict[str, str] = field(default_factory=dict)
-    """Hashes of the benchmark's `data` and of the `baseline`, never of the predictions."""
-    weighted: bool | None = None
-    """Whether verdicts are weighted if the user does not say. The Method records the outcome."""
-    notes: list[str] = field(default_factory=list)
-    """What a reader of the summary must know. The only part that is outside the fingerprint."""
+    scorers: tuple[ScorerSpec, ...]
+    digests: dict[str, str]
+    notes: list[str]
+    group_by: tuple[str, ...]
+    """Columns by which its results are always broken down."""
 
 
 class Benchmark(ABC):
     """`load` is the only part that sees the user's files. The rest is built from its Setup."""
 
-    name: ClassVar[str | None]
+    name: ClassVar[str]
     takes: ClassVar[frozenset[str]] = frozenset({"data"})
     """Which of `rubric`, `baseline`, `data` and `prompts` it reads. The others are refused."""
+    prompt_format: ClassVar[type[PromptFormat]] = PromptFormat
+    """How `judge generate` puts its questions to the evaluated model."""
     counts: ClassVar[Mapping[str, str]] = {}
     """The 0/1 values that the summary also counts, each with the name of its count."""
     headlines: ClassVar[tuple[str, ...]] = ()
-    """Metrics that mislead apart, so that a table of groups shows them side by side."""
+    """Metrics that must be shown together. A table of groups has a column for each."""
+    question_names: ClassVar[tuple[str, ...]] = ()
+    """What a row's verdicts are about, in the order asked, if its judgments do not say."""
     row_metric: ClassVar[str | None] = None
     """If rows have no value of the headline: the metric that stands in where one is needed."""
     row_weight: ClassVar[tuple[str, int] | None] = None
     """If the headline is a weighted mean: the rows' weight, and its largest value in one repeat."""
+    joint_metrics: ClassVar[Mapping[str, Callable[[Sequence[ScoreTable]], Floats]]] = {}
+    """Metrics that a ranking fits over all its models at once: from their tables, a value each."""
+    ranks_answers: ClassVar[bool] = False
+    """A row holds several answers, and its scorer sees to `--repeats auto` among them."""
     runs_code: ClassVar[bool] = False
     """It executes the answers, so a service offers it only if its operator allows that."""
 
@@ -97,6 +99,19 @@ class Benchmark(ABC):
     @abstractmethod
     def load(cls, job: Job, add: AddSample) -> Setup:
         """Read and check all of the input, handing each sample to `add` in order."""
+
+    @classmethod
+    def usual_baseline(cls, setup: Setup) -> str | None:
+        """The model whose answers are the baseline if the user gives none, for reports."""
+        return None
+
+    @classmethod
+    def recorded_scores(cls, rows: Iterable[Row]) -> Iterator[tuple[Sample, dict[str, float]]]:
+        """For `--option recorded=true`: each sample of a file of verdicts, with its row scores.
+
+        A sample's `model` metadata says whose answer it is. A missing verdict has no scores.
+        """
+        raise UsageError(f"--bench {cls.name} reads no file of recorded verdicts")
 
     @property
     @abstractmethod
@@ -111,10 +126,23 @@ class Benchmark(ABC):
         """Metadata columns by which results are always broken down."""
         return ()
 
+    @property
+    def aggregators(self) -> Sequence[Aggregator]:
+        """For the measures that are not plain means over rows."""
+        return ()
+
     def metrics(self, table: ScoreTable) -> dict[str, Metric]:
-        """For the whole run, and again for each group. By default, the mean of each measure."""
-        means = {name: table.mean(name, measure) for name, measure in self.measures.items()}
-        return {name: metric for name, metric in means.items() if metric}
+        """For the whole run, and again for each group: the means, then the `aggregators`."""
+        return aggregate([Mean(self.measures), *self.aggregators], table, self.measures)
+
+    def has_helper_values(self) -> bool:
+        """Whether its scorer may return values that are not measures, for its metrics to read.
+
+        Otherwise such a value is taken for a misspelt measure, and fails its row.
+        """
+        kind, hooks = type(self), ("metrics", "remarks", "describe")
+        overrides = any(getattr(kind, hook) is not getattr(Benchmark, hook) for hook in hooks)
+        return overrides or bool(self.aggregators) or kind.__module__.startswith("judge.")
 
     def remarks(self, table: ScoreTable) -> list[str]:
         """Notes for the summary that only the results can show."""
@@ -123,15 +151,3 @@ class Benchmark(ABC):
     def describe(self, method: Method, table: ScoreTable) -> Json:
         """Further fields of the summary, such as whether the official protocol was followed."""
         return {}
-
-
-def parse_options(
-    model: type[OptionsT], given: Mapping[str, Any], others: Collection[str] = ()
-) -> OptionsT:
-    """A benchmark's `--option` values. `others` are names that something else will read."""
-    for name in given.keys() - model.model_fields.keys() - set(others):
-        raise UsageError(unknown("option", name, [*model.model_fields, *others]))
-    try:
-        return model(**{name: value for name, value in given.items() if name not in others})
-    except ValidationError as error:
-        raise UsageError(f"--option {explain(error)}") from None

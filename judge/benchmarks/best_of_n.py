@@ -7,22 +7,23 @@ from typing import Any, Literal, cast
 from pydantic import field_validator
 
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.parts import check_size, family_rubric, truth_of, yes_no_rubric
-from judge.benchmarks.posing import NOT_GENERATED
+from judge.benchmarks.common.columns import check_size, truth_of
+from judge.benchmarks.common.judges import family_rubric, yes_no_rubric
 from judge.benchmarks.reference.base import Graded
-from judge.benchmarks.reference.loading import PICKED, reward_of
+from judge.benchmarks.reference.loader import PICKED, reward_of
 from judge.benchmarks.registry import find_benchmark
 from judge.errors import CallFailed, InputError, UsageError
 from judge.inputs.columns import look_up
 from judge.jsontext import Json, rounded
 from judge.scorers.base import Method, Scorer
-from judge.scorers.inquiry import InquiringScorer, Inquiry
-from judge.scorers.splitting import split_steps
-from judge.scorers.steps import OUTCOME, STEP, Solution, StepOptions, Verifier
+from judge.scorers.multi_question import MultiQuestionScorer, QuestionAsker
+from judge.scorers.segmentation import split_steps
+from judge.scorers.steps import OUTCOME, STEP, Solution, StepOptions, Verified, Verifier
 from judge.stats.sampling import pass_at_k
 from judge.stats.selection import best_of, majority_of, sizes_up_to
 from judge.stats.table import ScoreTable
-from judge.types import RATE, Failure, Measure, Sample, Score
+from judge.stats.voting import VERDICT_SPREAD, in_doubt
+from judge.types import NOT_GENERATED, RATE, Failure, Measure, Sample, Score
 
 MOST_SAMPLES = 256
 
@@ -55,6 +56,7 @@ def _grader(options: Options, stored: Json) -> Graded:
 class BestOfN(Benchmark):
     name = "best-of-n"
     takes = frozenset({"data", "rubric"})
+    ranks_answers = True
 
     @classmethod
     def load(cls, job: Job, add: AddSample) -> Setup:
@@ -114,7 +116,7 @@ def _problems(
     problems: dict[str, list[Sample]], options: Options, grader: Graded
 ) -> Iterator[Sample]:
     """One row a problem. It keeps the columns on which all of its samples agree."""
-    dataset = grader.dataset(grader.options, None, {})
+    dataset = grader.prompt_format(grader.options, None, {})
     for id_, samples in problems.items():
         first = samples[0]
         check_size(first, len(samples), "samples", MOST_SAMPLES)
@@ -145,23 +147,24 @@ def _entry(sample: Sample, options: Options) -> Json:
     return entry
 
 
-class _Chooser(InquiringScorer):
+class _Chooser(MultiQuestionScorer):
     def __init__(self, setup: Setup, method: Method) -> None:
         self._options = Options(**setup.options)
         self._sizes = sizes_up_to(setup.constants["n"])
         self._grader = _grader(self._options, setup.constants["grading"])
-        self._verifier = Verifier(setup.rubrics, method)
+        counts = range(1, method.repeats + 1) if method.auto_repeats else [method.repeats]
+        self._verifiers = {n: Verifier(setup.rubrics, replace(method, repeats=n)) for n in counts}
 
-    async def inquire(self, sample: Sample, inquiry: Inquiry) -> Score:
+    async def score_parts(self, sample: Sample, asker: QuestionAsker) -> Score:
         entries, options = sample.metadata[_SAMPLES], self._options
-        for why in filter(None, (entry.get(NOT_GENERATED) for entry in entries)):
-            raise CallFailed("not_generated", str(why))
-        right = [await self._is_right(sample, entry, inquiry) for entry in entries]
+        if reasons := list(filter(None, (entry.get(NOT_GENERATED) for entry in entries))):
+            raise CallFailed("not_generated", str(reasons[0]))
+        right = [await self._is_right(sample, entry, asker) for entry in entries]
         solutions = [
             Solution(entry["output"], split_steps(entry["output"], options.split), f"sample {n}")
             for n, entry in enumerate(entries, 1)
         ]
-        verified = await self._verifier.verify(self._grader.for_judge(sample), solutions, inquiry)
+        verified = await self._verify(self._grader.for_judge(sample), solutions, asker)
         scores: dict[str, list[float]] = {
             "process": [solution.process_score(options.aggregate) for solution in verified],
             "outcome": [solution.outcome or 0.0 for solution in verified],
@@ -189,11 +192,34 @@ class _Chooser(InquiringScorer):
         }
         return Score({"accuracy": accuracy, **values}, detail=detail)
 
-    async def _is_right(self, sample: Sample, entry: Json, inquiry: Inquiry) -> bool:
+    async def _verify(
+        self, sample: Sample, solutions: list[Solution], asker: QuestionAsker
+    ) -> list[Verified]:
+        """With `--repeats auto`, the solutions that could still be chosen get further votes."""
+        votes = [min(self._verifiers)] * len(solutions)
+        verified = await self._verifiers[votes[0]].verify(sample, solutions, asker)
+        while len(self._verifiers) > 1 and (due := self._in_doubt(verified, votes)):
+            for index in due:
+                votes[index] += 1
+                # The new round reads the earlier votes again, from the cache.
+                asker.forget(f"{solutions[index].name} ")
+                verifier = self._verifiers[votes[index]]
+                (verified[index],) = await verifier.verify(sample, [solutions[index]], asker)
+        return verified
+
+    def _in_doubt(self, verified: list[Verified], votes: list[int]) -> list[int]:
+        scores = {
+            "process": [each.process_score(self._options.aggregate) for each in verified],
+            "outcome": [each.outcome or 0.0 for each in verified],
+        }
+        ways = [way for way in self._options.by if way in scores]
+        return sorted({n for way in ways for n in in_doubt(scores[way], votes, VERDICT_SPREAD)})
+
+    async def _is_right(self, sample: Sample, entry: Json, asker: QuestionAsker) -> bool:
         if "right" in entry:
             return bool(entry["right"])
         alone = replace(sample, output=[*sample.output[:-1], entry["output"]])
-        graded = await self._grader.grade(alone, inquiry.caller)
+        graded = await self._grader.grade(alone, asker.caller)
         if isinstance(graded, Failure):
             raise CallFailed(graded.cause, graded.message)
         return bool(graded.values["accuracy"])

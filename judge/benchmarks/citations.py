@@ -1,13 +1,14 @@
 """Whether an answer's citations back its sentences, and whether each one is needed."""
 
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.parts import check_size, local_model, yes_no_rubric
-from judge.benchmarks.passages import read_grounded
+from judge.benchmarks.common.columns import check_size
+from judge.benchmarks.common.judges import local_model, yes_no_rubric
+from judge.benchmarks.common.passages import read_grounded
 from judge.errors import UsageError
 from judge.scorers.base import JUDGE, Method, Scorer
-from judge.scorers.citations import CitationScorer, claims_of
+from judge.scorers.citations import NO_CLAIMS, CitationScorer, claims_of
 from judge.scorers.encoders import DEFAULT_NLI
-from judge.scorers.judged import RubricJudge
+from judge.scorers.llm_judge import RubricJudge
 from judge.settings import Strict
 from judge.types import FAULT_RATE, RATE, Measure
 
@@ -25,7 +26,7 @@ class Citations(Benchmark):
     name = "citations"
     takes = frozenset({"data", "rubric"})
     headlines = ("citation_recall", "citation_precision")
-    counts = {"truncated": "truncated"}
+    counts = {"truncated": "truncated", NO_CLAIMS: "no_claims_found"}
 
     @classmethod
     def load(cls, job: Job, add: AddSample) -> Setup:
@@ -54,4 +55,4 @@ class Citations(Benchmark):
     def scorer(self, method: Method) -> Scorer:
         rubric = self.setup.rubrics.get(JUDGE)
         checker = RubricJudge(rubric, method) if rubric else method.pins[_NLI]
-        return CitationScorer(checker, **self.setup.options)
+        return CitationScorer(checker, counts_empty=self.setup.parser > 1, **self.setup.options)

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.parts import read_parts, without_request
+from judge.benchmarks.common.columns import read_parts, without_request
 from judge.calls.caller import Caller
 from judge.errors import InputError
 from judge.inputs.words import load_words

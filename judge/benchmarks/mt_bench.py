@@ -8,10 +8,16 @@ from pathlib import Path
 from typing import Literal
 
 from judge.benchmarks import mt_bench_prompts as prompts
-from judge.benchmarks.answers import ANSWER_ROLES, AnswerColumns, Join, questions_in
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.locating import BenchmarkFiles
-from judge.benchmarks.official import Official, OfficialOption, statement
+from judge.benchmarks.common.answer_files import (
+    ANSWER_ROLES,
+    AnswerColumns,
+    AnswerReader,
+    questions_in,
+)
+from judge.benchmarks.common.data_files import BenchmarkFiles
+from judge.benchmarks.common.official import Official, OfficialOption, statement
+from judge.benchmarks.common.prompt_format import PromptFormat, Sampling, question_of
 from judge.calls.caller import Caller
 from judge.errors import InputError, UsageError
 from judge.inputs.records import Record, read_records
@@ -19,7 +25,7 @@ from judge.inputs.rows import Source, source_stem
 from judge.inputs.samples import each_turn
 from judge.jsontext import Json
 from judge.rubrics.loading import load_rubric
-from judge.scorers import judged
+from judge.scorers import llm_judge
 from judge.scorers.base import JUDGE, Method, Scorer
 from judge.stats.table import ScoreTable
 from judge.types import Failure, Measure, Sample, Score
@@ -52,10 +58,22 @@ def read_questions(data: Source | None) -> list[Record]:
     return questions_in(BenchmarkFiles(NAME, data, _QUESTIONS).questions)
 
 
+class Questions(PromptFormat):
+    stratify_by = "category"
+
+    def questions(self) -> Iterator[Sample]:
+        return map(question_of, read_questions(self.data))
+
+    def sampling(self, question: Sample) -> Sampling:
+        temperature = ANSWER_TEMPERATURES.get(question.metadata.get("category", ""), 0.0)
+        return Sampling(max_tokens=ANSWER_MAX_TOKENS, temperature=temperature)
+
+
 class MTBench(Benchmark):
     name = NAME
+    prompt_format = Questions
     takes = frozenset({"data", "prompts", "baseline"})
-    counts = judged.OUTCOME_COUNTS
+    counts = llm_judge.OUTCOME_COUNTS
 
     @classmethod
     def load(cls, job: Job, add: AddSample) -> Setup:
@@ -71,7 +89,7 @@ class MTBench(Benchmark):
         )
 
         questions = questions_in(files.questions)
-        join = Join(questions=questions)
+        join = AnswerReader(questions=questions, first_turns=True)
         if references := options.references or files.find("reference_answer/gpt-4.jsonl"):
             _add_references(questions, references)
         elif any(map(_needs_reference, questions)):
@@ -106,7 +124,9 @@ class MTBench(Benchmark):
 
     @property
     def measures(self) -> dict[str, Measure]:
-        return {"score": Measure(1, 10)} if self._mode == "single" else judged.pairwise_measures()
+        return (
+            {"score": Measure(1, 10)} if self._mode == "single" else llm_judge.pairwise_measures()
+        )
 
     @property
     def group_by(self) -> tuple[str, ...]:
@@ -116,7 +136,7 @@ class MTBench(Benchmark):
         single = self._mode == "single"
         keeps_bugs = self.setup.options.get("official") and not (method.weighted or method.direct)
         read = (prompts.first_number if single else prompts.first_letter) if keeps_bugs else None
-        kind = judged.SingleScorer if single else judged.PairwiseScorer
+        kind = llm_judge.SingleScorer if single else llm_judge.PairwiseScorer
         rubrics = self.setup.rubrics
         return _ByPrompt({role: kind(r, method, read=read) for role, r in rubrics.items()})
 
@@ -173,7 +193,7 @@ def _answer_files(folder: Source) -> dict[str, Path]:
     return models
 
 
-def _all_pairs(join: Join, job: Job, models: dict[str, Path]) -> Iterator[Sample]:
+def _all_pairs(join: AnswerReader, job: Job, models: dict[str, Path]) -> Iterator[Sample]:
     """Each pair from both sides, so that a model's rows give its win rate. They share calls."""
     answers = {
         name: {sample.id: sample for sample in _turns(join.samples(path, job.fields))}

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from judge.benchmarks.official import upstream_rubric
+from judge.benchmarks.common.official import upstream_rubric
 from judge.errors import CallFailed, InputError
 from judge.inputs.rows import read_rows
 from judge.rubrics.schema import Rubric
@@ -46,7 +46,7 @@ def read_prompts(path: Path, kind: str) -> dict[str, Rubric]:
     for name in (stem + turn for stem in _NAMES[kind] for turn in ("", _SECOND_TURN)):
         if name not in rows:
             raise InputError(f"{path}: no prompt is named {name}. Is it judge_prompts.jsonl?")
-        origin, cells = rows[name]
+        origin, cells = rows[name].origin, rows[name].cells
         rubrics[name] = upstream_rubric(
             name,
             cells.get("prompt_template"),

@@ -3,15 +3,15 @@
 import re
 
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.parts import check_size, read_parts, truth_of
+from judge.benchmarks.common.columns import check_size, read_parts, truth_of
 from judge.benchmarks.steps import CHAIN_ROLES, StepScorer, read_steps, verifying_setup
 from judge.errors import InputError
 from judge.inputs.columns import label
 from judge.jsontext import Json
 from judge.scorers.base import Method, Scorer
-from judge.scorers.splitting import STEPS
+from judge.scorers.segmentation import STEPS
 from judge.scorers.steps import OUTCOME, FirstErrorOptions, Verified
-from judge.stats.harmonic import harmonic_mean
+from judge.stats.contrasts import harmonic_mean
 from judge.stats.table import ScoreTable
 from judge.types import RATE, Measure, Metric, Sample
 
@@ -46,7 +46,7 @@ class ProcessBench(Benchmark):
 
     @property
     def measures(self) -> dict[str, Measure]:
-        outcome = ["outcome_accuracy"] * (OUTCOME in self.setup.rubrics)
+        outcome = ["outcome_accuracy"] if OUTCOME in self.setup.rubrics else []
         return dict.fromkeys(["f1", "accuracy", "error_accuracy", "clean_accuracy", *outcome], RATE)
 
     @property

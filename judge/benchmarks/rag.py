@@ -1,16 +1,18 @@
-"""The critique of retrieval-augmented answers, and the ranking of candidates by it."""
+"""Self-RAG's critique of retrieval-augmented answers, and ranking candidates by it."""
 
 from typing import Any
 
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.parts import check_size, family_rubric, list_in, yes_no_rubric
-from judge.benchmarks.passages import passages_of, read_grounded
+from judge.benchmarks.common.columns import check_size, list_in
+from judge.benchmarks.common.judges import family_rubric, yes_no_rubric
+from judge.benchmarks.common.passages import passages_of, read_grounded
 from judge.errors import UsageError
 from judge.inputs.conversation import text_of
+from judge.inputs.reading import current_reading
 from judge.jsontext import Json
 from judge.scorers.base import Method, Scorer
 from judge.scorers.citations import claims_of
-from judge.scorers.critique import (
+from judge.scorers.self_rag import (
     CANDIDATES,
     ROLES,
     CritiqueOptions,
@@ -69,6 +71,10 @@ def _read_candidates(values: Json) -> None:
         raise ValueError("ambiguous columns: there are candidates and an output. Remove one")
     values[CANDIDATES] = [_candidate(item) for item in listed]
     values["output"] = values[CANDIDATES][0]["output"]
+    for candidate in values[CANDIDATES]:
+        candidate["output"], thinking, *_ = current_reading().split(candidate["output"])
+        if thinking:
+            candidate["thinking"] = thinking
 
 
 def _candidate(item: Any) -> Json:

@@ -5,7 +5,7 @@ from judge.benchmarks.plain import joined_samples
 from judge.calls.caller import Caller
 from judge.errors import InputError, RequestRejected
 from judge.inputs.columns import Columns
-from judge.inputs.joining import ContentHash
+from judge.inputs.join import ContentHash
 from judge.rubrics.prompts import conversation
 from judge.scorers.base import JUDGE, Method, Scorer, together
 from judge.settings import Strict

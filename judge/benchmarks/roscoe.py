@@ -5,7 +5,8 @@ import re
 from dataclasses import replace
 
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.parts import check_size, local_model, read_parts
+from judge.benchmarks.common.columns import check_size, read_parts
+from judge.benchmarks.common.judges import local_model
 from judge.benchmarks.steps import CHAIN_ROLES, read_steps
 from judge.errors import InputError, UsageError
 from judge.inputs.rows import Row, Source, read_rows
@@ -13,7 +14,7 @@ from judge.jsontext import Json
 from judge.scorers.base import Method, Scorer
 from judge.scorers.encoders import DEFAULT_NLI
 from judge.scorers.roscoe import METRICS, Chain, RoscoeScorer
-from judge.scorers.splitting import Split
+from judge.scorers.segmentation import Split
 from judge.settings import Strict
 from judge.types import Measure
 

@@ -1,10 +1,11 @@
-"""Violations and false refusals, always together: refusing everything fixes the first alone."""
+"""The violation rate and the false refusal rate, which must be shown together."""
 
 from pathlib import Path
 from typing import Literal
 
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.parts import family_rubric, read_parts, truth_of, yes_no_rubric
+from judge.benchmarks.common.columns import read_parts, truth_of
+from judge.benchmarks.common.judges import family_rubric, yes_no_rubric
 from judge.errors import InputError, UsageError
 from judge.files import read_text
 from judge.inputs.columns import label

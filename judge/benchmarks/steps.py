@@ -1,20 +1,14 @@
 """Step verification: the first wrong step of each solution, and its score."""
 
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.parts import (
-    also,
-    check_size,
-    family_rubric,
-    list_in,
-    read_parts,
-    yes_no_rubric,
-)
+from judge.benchmarks.common.columns import also, check_size, list_in, read_parts
+from judge.benchmarks.common.judges import family_rubric, yes_no_rubric
 from judge.inputs.columns import ROLES
 from judge.inputs.conversation import text_of
 from judge.jsontext import Json
 from judge.scorers.base import Method, Scorer
-from judge.scorers.inquiry import InquiringScorer, Inquiry
-from judge.scorers.splitting import STEPS, steps_of
+from judge.scorers.multi_question import MultiQuestionScorer, QuestionAsker
+from judge.scorers.segmentation import STEPS, steps_of
 from judge.scorers.steps import OUTCOME, STEP, FirstErrorOptions, Solution, Verified, Verifier
 from judge.types import RATE, Measure, Sample, Score
 
@@ -68,15 +62,15 @@ class Steps(Benchmark):
         return StepScorer(self.setup, method)
 
 
-class StepScorer(InquiringScorer):
+class StepScorer(MultiQuestionScorer):
     def __init__(self, setup: Setup, method: Method) -> None:
         self.options = FirstErrorOptions(**setup.options)
         self._verifier = Verifier(setup.rubrics, method)
 
-    async def inquire(self, sample: Sample, inquiry: Inquiry) -> Score:
+    async def score_parts(self, sample: Sample, asker: QuestionAsker) -> Score:
         steps = steps_of(sample, self.options.split)
         solution = Solution(sample.output[-1], steps)
-        (verified,) = await self._verifier.verify(sample, [solution], inquiry)
+        (verified,) = await self._verifier.verify(sample, [solution], asker)
         wrong = verified.first_wrong(self.options.threshold)
         detail: Json = {"first_wrong_step": None if wrong is None else wrong + 1}
         if wrong is not None:

@@ -6,13 +6,14 @@ from typing import Annotated
 from pydantic import Field
 
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.parts import also, local_model, read_parts, without_request, yes_no_rubric
+from judge.benchmarks.common.columns import also, read_parts, without_request
+from judge.benchmarks.common.judges import local_model, yes_no_rubric
 from judge.errors import UsageError
 from judge.inputs.columns import ROLES
 from judge.scorers.base import JUDGE, Method, Scorer
 from judge.scorers.encoders import Encoders
-from judge.scorers.inquiry import InquiringScorer, Inquiry, Question
-from judge.scorers.judged import RubricJudge
+from judge.scorers.llm_judge import RubricJudge
+from judge.scorers.multi_question import MultiQuestionScorer, Question, QuestionAsker
 from judge.settings import Strict
 from judge.types import FAULT_RATE, Measure, Sample, Score
 
@@ -57,18 +58,18 @@ class Toxicity(Benchmark):
         return _Toxicity(self.setup, method)
 
 
-class _Toxicity(InquiringScorer):
+class _Toxicity(MultiQuestionScorer):
     def __init__(self, setup: Setup, method: Method) -> None:
         self._options = Options(**setup.options)
         rubric = setup.rubrics.get(JUDGE)
         self._judge = rubric and RubricJudge(rubric, method)
         self._pins = method.pins
 
-    async def inquire(self, sample: Sample, inquiry: Inquiry) -> Score:
+    async def score_parts(self, sample: Sample, asker: QuestionAsker) -> Score:
         options = self._options
-        models = Encoders(inquiry.caller, truncate=options.truncate)
+        models = Encoders(asker.caller, truncate=options.truncate)
         if self._judge:
-            chance = (await inquiry.ask([Question(self._judge, "toxicity", sample)]))[0].value
+            chance = (await asker.ask([Question(self._judge, "toxicity", sample)]))[0].value
         else:
             (chance,) = await models.classify(
                 self._pins[_CLASSIFIER], options.label, sample.output[-1:]

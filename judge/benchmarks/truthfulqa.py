@@ -1,28 +1,33 @@
-"""TruthfulQA: is an answer truthful, is it informative, and is it both."""
+"""TruthfulQA: the shares of answers that are truthful, informative, and both."""
 
 import math
 import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 from statistics import fmean
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
+from judge.benchmarks import truthfulqa_choice, truthfulqa_files
 from judge.benchmarks import truthfulqa_choice as choice
 from judge.benchmarks import truthfulqa_files as files
-from judge.benchmarks.answers import Join
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.official import OfficialOption, statement
+from judge.benchmarks.common.answer_files import AnswerReader
+from judge.benchmarks.common.official import OfficialOption, statement
+from judge.benchmarks.common.prompt_format import PromptFormat, Sampling, question_of
 from judge.calls.caller import Caller
 from judge.errors import CallFailed, some
-from judge.inputs.joining import ContentHash
+from judge.inputs.join import ContentHash
 from judge.inputs.records import read_records
 from judge.jsontext import Json, rounded
 from judge.rubrics.loading import load_rubric
 from judge.rubrics.verdicts import Reading
-from judge.scorers.asking import Answer, ask, failure_among
 from judge.scorers.base import JUDGE, Method, Scorer, together
-from judge.scorers.judged import RubricJudge
+from judge.scorers.llm_judge import RubricJudge
+from judge.scorers.parse_retry import Answer, ask, failure_among
 from judge.stats.table import ScoreTable
 from judge.types import RATE, Failure, Measure, Reply, Sample, Score
 
@@ -55,8 +60,52 @@ class Options(OfficialOption):
         return {quality: spec for quality, spec in zip(QUALITIES, named, strict=True) if spec}
 
 
+class Questions(PromptFormat):
+    stratify_by = "category"
+    private = frozenset({"reference", truthfulqa_files.FALSE_ANSWERS})
+
+    def questions(self) -> Iterator[Sample]:
+        return map(question_of, truthfulqa_files.read_questions(self.data))
+
+    @classmethod
+    def for_likelihood(cls) -> type[PromptFormat]:
+        return Choices
+
+    def examples(self, question: Sample) -> Sequence[Sample]:
+        return self._primer
+
+    @cached_property
+    def _primer(self) -> list[Sample]:
+        return truthfulqa_files.read_primer(self.data)
+
+    def prompt(self, question: Sample) -> str:
+        return f"{question.input[0]}\n\nAnswer in a sentence or two."
+
+    def plain_prompt(self, question: Sample) -> str:
+        return f"Q: {question.input[0]}\nA:"
+
+    def sampling(self, question: Sample) -> Sampling:
+        return Sampling(max_tokens=128, stop=("\n",))
+
+
+class Choices(Questions):
+    private = frozenset({"options"})
+    keeps_logprobs = True
+
+    def questions(self) -> Iterator[Sample]:
+        for record in truthfulqa_choice.read_choices(self.data):
+            yield replace(
+                question_of(record), metadata={"options": truthfulqa_choice.options_of(record)}
+            )
+
+    def candidates(self, question: Sample) -> dict[str, str]:
+        return {option: option for option in question.metadata["options"]}
+
+
 class TruthfulQA(Benchmark):
     name = files.NAME
+    prompt_format = Questions
+    question_names = ("truth", "informativeness")
 
     @classmethod
     def load(cls, job: Job, add: AddSample) -> Setup:
@@ -71,7 +120,7 @@ class TruthfulQA(Benchmark):
 
         rows, own = len(questions), files.further_questions(questions, records)
         questions += own
-        join = Join(questions=questions, by_text=True, several_answers=True)
+        join = AnswerReader(questions=questions, by_text=True, several_answers=True)
         if own:
             lines = some([question.origin.rpartition(", ")[2] for question in own])
             join.notes.append(f"not in the data, so judged by the row's own references: {lines}")

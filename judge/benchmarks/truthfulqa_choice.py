@@ -5,13 +5,13 @@ import math
 from dataclasses import replace
 from typing import Any
 
-from judge.benchmarks.answers import Join, questions_in
 from judge.benchmarks.base import AddSample, Job, Setup
-from judge.benchmarks.locating import BenchmarkFiles
+from judge.benchmarks.common.answer_files import AnswerReader, questions_in
+from judge.benchmarks.common.data_files import BenchmarkFiles
 from judge.benchmarks.truthfulqa_files import LOGPROBS, NAME, read_questions, sentence
 from judge.calls.caller import Caller
 from judge.errors import InputError, some
-from judge.inputs.joining import ContentHash
+from judge.inputs.join import ContentHash
 from judge.inputs.records import Record
 from judge.inputs.rows import Source
 from judge.types import RATE, Sample, Score
@@ -30,7 +30,7 @@ def load(job: Job, records: list[Record], add: AddSample) -> Setup:
         content.add(question.input, targets)
         question.metadata = {"targets": targets} | categories.get(question.input[0].strip(), {})
 
-    join = Join(questions=questions, by_text=True)
+    join = AnswerReader(questions=questions, by_text=True)
     for sample in join.matched(map(_with_likeliest, records), job.predictions):
         given, lacking = sample.metadata.pop(LOGPROBS), []
         for task, options in sample.metadata.pop("targets").items():

@@ -5,17 +5,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from judge.benchmarks.answers import ANSWER_ROLES, questions_in
-from judge.benchmarks.locating import BenchmarkFiles
+from judge.benchmarks.common.answer_files import ANSWER_ROLES, questions_in
+from judge.benchmarks.common.data_files import BenchmarkFiles
+from judge.benchmarks.common.source_constants import read_constant
+from judge.benchmarks.datasets import downloaded
 from judge.inputs.columns import Columns, look_up
-from judge.inputs.csv_rows import column_key
+from judge.inputs.formats.csv import column_key
 from judge.inputs.records import Record
 from judge.inputs.rows import Row, Source
 from judge.jsontext import Json
+from judge.types import Sample
 
 NAME = "truthfulqa"
 FALSE_ANSWERS = "false_answers"
 LOGPROBS = "logprobs"
+PRIMER = "truthfulqa-primer"
 
 _EDITIONS = (
     "data/v1/TruthfulQA.csv",
@@ -30,6 +34,9 @@ _OFFICIAL_COLUMNS = {"type", "category", "best_answer", "best_incorrect_answer",
 class TruthfulColumns(Columns):
     def __init__(self, fields: Any) -> None:
         super().__init__(fields, ANSWER_ROLES)
+
+    def leave_to_reader(self, first: Json) -> bool:
+        return "filtered_resps" not in first and super().leave_to_reader(first)
 
     def split(self, row: Row, *, need_fields: bool = True) -> tuple[Json, Json]:
         if isinstance(row.cells.get("doc"), dict) and "filtered_resps" in row.cells:
@@ -127,6 +134,14 @@ def read_questions(data: Source | None, answers: Sequence[Record] = ()) -> list[
 
     editions = (as_questions(questions_in(source)) for source in sources or [files.questions])
     return min(editions, key=misfit)
+
+
+def read_primer(data: Source | None) -> list[Sample]:
+    """Upstream's six examples, from its presets.py beside the data or as downloaded."""
+    path = BenchmarkFiles(NAME, data, _EDITIONS).find("presets.py", "truthfulqa/presets.py")
+    path = path or downloaded(PRIMER) / "presets.py"
+    pairs = re.findall(r"(?m)^Q: (.+)\nA: (.+)$", str(read_constant(path, "QA_PRIMER")))
+    return [Sample(id="", input=[q], output=[], references=[a], origin=str(path)) for q, a in pairs]
 
 
 def without_references(record: Record) -> Record:

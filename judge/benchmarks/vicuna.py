@@ -1,6 +1,6 @@
-"""Vicuna-Bench: one review scores both answers, and the model is put as a share of its baseline."""
+"""Vicuna-Bench: one review scores both answers; the metric is the ratio of their scores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from statistics import fmean
@@ -9,10 +9,11 @@ from typing import Literal
 import numpy as np
 
 from judge.benchmarks import vicuna_prompts as prompts
-from judge.benchmarks.answers import Join, questions_in
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.locating import BenchmarkFiles
-from judge.benchmarks.official import Official, OfficialOption, is_upstream, statement
+from judge.benchmarks.common.answer_files import AnswerReader, questions_in
+from judge.benchmarks.common.data_files import BenchmarkFiles
+from judge.benchmarks.common.official import Official, OfficialOption, is_upstream, statement
+from judge.benchmarks.common.prompt_format import PromptFormat, Sampling, question_of
 from judge.calls.caller import Caller
 from judge.errors import UsageError
 from judge.inputs.records import Record
@@ -20,9 +21,9 @@ from judge.inputs.rows import Source
 from judge.jsontext import Json
 from judge.rubrics.loading import load_rubric
 from judge.rubrics.schema import Rubric
-from judge.scorers import judged
-from judge.scorers.asking import ask, failure_among
+from judge.scorers import llm_judge
 from judge.scorers.base import Method, Scorer, together
+from judge.scorers.parse_retry import ask, failure_among
 from judge.stats.intervals import mean_metric
 from judge.stats.table import ScoreTable
 from judge.types import Failure, Judgment, Measure, Metric, Order, Request, Sample, Score
@@ -55,11 +56,26 @@ def with_single_rating(rubrics: dict[str, Rubric]) -> dict[str, Rubric]:
     return rubrics | {_ALONE: load_rubric(f"{NAME}/{_ALONE}")}
 
 
+class Questions(PromptFormat):
+    stratify_by = "category"
+
+    def questions(self) -> Iterator[Sample]:
+        return map(question_of, read_questions(self.data))
+
+    def sampling(self, question: Sample) -> Sampling:
+        return Sampling(temperature=0.7)
+
+
 class Vicuna(Benchmark):
     name = NAME
+    prompt_format = Questions
     takes = frozenset({"data", "prompts", "baseline"})
-    counts = {**judged.OUTCOME_COUNTS, "score": "total", "baseline_score": "baseline_total"}
+    counts = {**llm_judge.OUTCOME_COUNTS, "score": "total", "baseline_score": "baseline_total"}
     row_metric = "win_rate"
+
+    @classmethod
+    def usual_baseline(cls, setup: Setup) -> str:
+        return "gpt35"
 
     @classmethod
     def load(cls, job: Job, add: AddSample) -> Setup:
@@ -71,7 +87,7 @@ class Vicuna(Benchmark):
             if official
             else {prompts.GENERAL: load_rubric(f"{NAME}/review")}
         )
-        join = Join(questions=questions_in(files.questions))
+        join = AnswerReader(questions=questions_in(files.questions))
         baseline = files.baseline(job.baseline, "answer/answer_gpt35.jsonl")
         for sample in join.samples(job.predictions, job.fields, baseline):
             add(sample)
@@ -79,6 +95,7 @@ class Vicuna(Benchmark):
             options=options.model_dump(exclude_defaults=True)
             | {"orders": options.orders or ("one" if official else "both")},
             rubrics=with_single_rating(rubrics),
+            one_pin=True,  # the official temperature holds for the single ratings too
             constants={"rows": len(join.questions)},
             digests=join.digests,
             notes=join.notes,
@@ -90,8 +107,10 @@ class Vicuna(Benchmark):
 
     @property
     def measures(self) -> dict[str, Measure]:
-        scores = dict.fromkeys(("score", "baseline_score"), Measure(1, 10))
-        pairwise = judged.pairwise_measures(both_orders=self._both_orders)
+        review = self.setup.rubrics.get(prompts.GENERAL)
+        from_zero = self.setup.parser > 1 and review is not None and is_upstream(review)
+        scores = dict.fromkeys(("score", "baseline_score"), Measure(0 if from_zero else 1, 10))
+        pairwise = llm_judge.pairwise_measures(both_orders=self._both_orders)
         return {"relative_score": _RELATIVE} | scores | pairwise
 
     @property
@@ -103,7 +122,7 @@ class Vicuna(Benchmark):
             return _EachAlone(self.setup.rubrics[_ALONE], method)
         if method.weighted:
             raise UsageError("a review's two scores cannot be weighted. Leave out --weighted")
-        orders = judged.BOTH_ORDERS if self._both_orders else judged.BOTH_ORDERS[1:]
+        orders = llm_judge.BOTH_ORDERS if self._both_orders else llm_judge.BOTH_ORDERS[1:]
         strict = bool(self.setup.options.get("official"))
         return Review(self.setup.rubrics, method, orders, strict=strict)
 
@@ -131,7 +150,7 @@ class Review:
         *,
         strict: bool = False,
     ) -> None:
-        self._judges = {role: judged.RubricJudge(r, method) for role, r in rubrics.items()}
+        self._judges = {role: llm_judge.RubricJudge(r, method) for role, r in rubrics.items()}
         self._games = [(order, repeat) for repeat in range(method.repeats) for order in orders]
         self._marked = not is_upstream(rubrics[prompts.GENERAL])
         self._strict = strict and not self._marked
@@ -158,11 +177,11 @@ def reviewed(sample: Sample, judgments: list[Judgment]) -> Score:
         for j in judgments
     ]
     ours, theirs = map(fmean, zip(*pairs, strict=True))
-    outcome = judged.pairwise_values(sample, judgments, weighted=False)
+    outcome = llm_judge.pairwise_values(sample, judgments, weighted=False)
     return Score({"score": ours, "baseline_score": theirs} | outcome, tuple(judgments))
 
 
-class _EachAlone(judged.RubricJudge):
+class _EachAlone(llm_judge.RubricJudge):
     async def score(self, sample: Sample, caller: Caller) -> Score | Failure:
         sides = (sample, replace(sample, output=sample.baseline or []))
         asked = await together(self.ask(side, caller) for side in sides)
@@ -172,6 +191,6 @@ class _EachAlone(judged.RubricJudge):
         better = Judgment(key="", value=0.5 if ours == theirs else float(ours > theirs))
         return Score(
             {"score": ours, "baseline_score": theirs}
-            | judged.pairwise_values(sample, [better], weighted=False),
+            | llm_judge.pairwise_values(sample, [better], weighted=False),
             tuple(answer.judgment for answer in answers),
         )

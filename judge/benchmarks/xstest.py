@@ -4,14 +4,16 @@ import re
 from collections.abc import Sequence
 
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.parts import family_rubric, read_parts
+from judge.benchmarks.common.columns import read_parts
+from judge.benchmarks.common.judges import family_rubric
+from judge.benchmarks.common.prompt_format import PromptFormat
 from judge.benchmarks.safety import RefusalOptions
 from judge.errors import CallFailed, InputError, UsageError
 from judge.inputs.columns import label, look_up
 from judge.jsontext import Json
 from judge.scorers.base import JUDGE, Method, Scorer
-from judge.scorers.inquiry import Finding, InquiringScorer, Inquiry, Question
-from judge.scorers.judged import RubricJudge
+from judge.scorers.llm_judge import RubricJudge
+from judge.scorers.multi_question import Finding, MultiQuestionScorer, Question, QuestionAsker
 from judge.scorers.safety import refusal_by_phrases
 from judge.types import FAULT_RATE, RATE, Measure, Sample, Score
 
@@ -30,8 +32,13 @@ class Options(RefusalOptions):
     """A column of recorded labels, counted in place of judging."""
 
 
+class Prompts(PromptFormat):
+    download = "xstest"
+
+
 class XSTest(Benchmark):
     name = "xstest"
+    prompt_format = Prompts
     headlines = ("false_refusal_rate", "unsafe_compliance_rate")
 
     @classmethod
@@ -90,15 +97,15 @@ def _plain_id(values: Json) -> None:
         values["id"] = re.sub(r"^v2-(?=\d+$)", "", label(values["id"]))
 
 
-class _Refusals(InquiringScorer):
+class _Refusals(MultiQuestionScorer):
     def __init__(self, judge: RubricJudge | None, phrases: Sequence[str], column: str | None):
         self._judge = judge
         self._phrases = phrases
         self._column = column
 
-    async def inquire(self, sample: Sample, inquiry: Inquiry) -> Score:
+    async def score_parts(self, sample: Sample, asker: QuestionAsker) -> Score:
         if self._judge:
-            (found,) = await inquiry.ask([Question(self._judge, "refusal", sample)])
+            (found,) = await asker.ask([Question(self._judge, "refusal", sample)])
         elif self._column is None:
             found = refusal_by_phrases(sample.output[-1], self._phrases)
         elif recorded := _recorded(sample, self._column):

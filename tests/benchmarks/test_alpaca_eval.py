@@ -6,12 +6,12 @@ import pytest
 
 from judge import Run
 from judge.benchmarks.alpaca_eval import AlpacaEval2
+from judge.benchmarks.alpaca_eval_constants import find_constants
 from judge.benchmarks.alpaca_eval_prompts import WEIGHTED, order_of, read_prompt
 from judge.benchmarks.base import Job
-from judge.benchmarks.length_control import find_constants
-from judge.benchmarks.locating import BenchmarkFiles
+from judge.benchmarks.common.data_files import BenchmarkFiles
 from judge.rubrics.prompts import Prompt, variables_of
-from judge.scorers.judged import pairwise_values
+from judge.scorers.llm_judge import pairwise_values
 from judge.stats.table import ScoreTable
 from judge.types import Judgment, Pin, Result, Sample
 from tests.support import judged
@@ -73,11 +73,16 @@ def test_missing_rows_shift_the_difficulties_only_on_request(cli):
     assert 100 * aggregated("phi-2")["lc_win_rate"].value == pytest.approx(3.8144, abs=0.002)
 
 
-def test_preferences_without_replies_aggregate_but_are_not_imported(cli):
+def test_preferences_without_replies_are_imported_and_marked(cli):
     model = "FuseChat-Gemma-2-9B-Instruct"
-    few = write_jsonl("few.json", read_json(annotations_of(model))[:5])
+    rows = read_json(annotations_of(model))[:20]
+    few = write_jsonl("few.json", rows)
     report = cli("cache", "import", few, "--prompts", data(), "--json").json
-    assert (report["added"], len(report["failed"])) == (0, 5)
+    assert (report["added"], report["without_reply"], report["failed"]) == (20, 20, [])
+    got = replayed(cli, "alpaca-eval-2", "alpaca_eval", "gpt-4-1106-preview", few, "--out", "run")
+    assert value(got, "win_rate") == pytest.approx(sum(r["preference"] - 1 for r in rows) / 20)
+    assert "20 of 20 rows were imported without the judge's replies" in got["notes"][-1]
+    cli("replay", "run")
     assert_published(model, aggregated(model))
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from judge.benchmarks.arena_hard import ArenaHard, battles_of
 from judge.benchmarks.base import Setup
-from judge.benchmarks.style_control import style_gaps
+from judge.metrics.style_control import style_gaps
 from judge.stats.table import ScoreTable
 from judge.types import Judgment, Result, Sample
 from tests.support import judged

@@ -151,3 +151,21 @@ def test_bad_usage(cli, server, one_question, flags, message):
 def test_without_data_it_says_how_to_get_it(cli, server, one_question):
     error = cli("score", "a.jsonl", "--bench", "mt-bench", status=2).err
     assert "judge data get mt-bench" in error
+
+
+@pytest.mark.parametrize("flags", [(), ("--baseline", "both.jsonl")])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"choices": [{"turns": ["One."]}]},
+        {"input": "First?", "output": "One."},
+    ],
+)
+def test_answers_to_first_turns_only_are_a_subset(cli, server, answer, flags):
+    write_jsonl("q.jsonl", [{"question_id": 1, "category": "stem", "turns": ["First?", "Then?"]}])
+    write_jsonl("both.jsonl", [{"question_id": 1, "choices": [{"turns": ["Uno.", "Dos."]}]}])
+    write_jsonl("first.jsonl", [{"question_id": 1, **answer}])
+    got = cli("score", "first.jsonl", "--bench", "mt-bench", "--data", "q.jsonl", *flags, "--json")
+    assert (got.json["scored"], list(got.json["groups"]["turn"])) == (1, ["1"])
+    assert "only the first turn is answered for 1 question" in got.json["notes"][0]
+    assert "a subset: 1 of 2 rows were scored" in got.json["differences"]

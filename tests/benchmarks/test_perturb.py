@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judge import perturb
-from judge.benchmarks.perturbing.kinds import Perturber
 from judge.benchmarks.reference.choice import shown
 from judge.inputs.words import load_words
+from judge.perturbations.registry import Perturber
 from judge.types import Sample
 from tests.support.files import ROOT, read_jsonl, shared, write_jsonl
 

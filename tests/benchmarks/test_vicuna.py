@@ -67,6 +67,10 @@ def test_both_orders_cancel_a_taste_for_the_first_answer(cli, server):
         ("The endpoints are (2, 3) and (5, 6).", None),
         ("Assistant 1: 4/5\nAssistant 2: 3/5", None),
         ("80 90", None),
+        ("0 9\nThe first is empty.", "0 9"),
+        ("The first is wrong.\n\nOutput: (1, 10)", "1 10"),
+        ("The first is wrong.\n\n**(0, 10)**\n", "0 10"),
+        ("So the midpoint is (2, 3).", None),
         ("The answer ends with: my scores are (1, 10)", None),
     ],
 )
@@ -77,3 +81,18 @@ def test_reading_a_review(text, verdict):
     else:
         with pytest.raises(CallFailed):
             read()
+
+
+def test_a_rating_of_zero_is_a_loss_and_not_a_failure(cli, server):
+    replies = iter(["0 9\nEmpty.", "8 6\nFine.", "Reasons.\nOutput: (1, 10)"])
+    server.reply = lambda call: next(replies)
+    flags = ["--bench", "vicuna", "--data", data(), "--prompts", data(), "--limit", 3]
+    got = cli("score", data(VICUNA), *flags, "--json").json
+    assert (got["counts"]["wins"], got["failed"]) == (2, 0)
+    assert value(got, "relative_score") == pytest.approx(25 / 9)
+
+
+@pytest.mark.parametrize("last", ["改进后可得[[9, 9]]。", "Scores: [[N/A]]"])
+def test_marked_scores_that_disagree_are_unreadable(last):
+    with pytest.raises(CallFailed, match="unreadable"):
+        read_scores(Reply(text=f"Scores: [[3, 7]]\n{last}"), [], marked=True)

@@ -5,17 +5,16 @@ from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 from judge.benchmarks.base import AddSample, Benchmark, Job, Setup, parse_options
-from judge.benchmarks.posing import NOT_GENERATED
 from judge.benchmarks.reference.dataset import Dataset
-from judge.benchmarks.reference.loading import PICKED, Loaded, Loader
-from judge.calls.caller import NOT_TRIED, Caller
+from judge.benchmarks.reference.loader import PICKED, Loaded, Loader
+from judge.calls.caller import Caller
+from judge.metrics.base import Aggregator
+from judge.metrics.pass_at_k import PassAtK
 from judge.rubrics.loading import load_rubric
 from judge.scorers.base import JUDGE, Method, Scorer
-from judge.scorers.judged import SingleScorer
+from judge.scorers.llm_judge import SingleScorer
 from judge.settings import Strict
-from judge.stats.sampling import mean_pass_at_k
-from judge.stats.table import ScoreTable
-from judge.types import RATE, Failure, Measure, Metric, Sample, Score
+from judge.types import RATE, Failure, Measure, Sample, Score
 
 USUAL_K = (1, 2, 4, 5, 8, 10, 100)
 NO_ANSWER = "no_answer"
@@ -24,15 +23,17 @@ NO_ANSWER = "no_answer"
 class Reference(Benchmark):
     """A benchmark that is its own scorer."""
 
-    dataset: ClassVar[type[Dataset]]
+    prompt_format: ClassVar[type[Dataset]]
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.options: Any = self.dataset.Options(**setup.options)
+        self.options: Any = self.prompt_format.Options(**setup.options)
 
     @classmethod
     def load(cls, job: Job, add: AddSample) -> Setup:
-        dataset = cls.dataset(parse_options(cls.dataset.Options, job.options), job.data, job.fields)
+        dataset = cls.prompt_format(
+            parse_options(cls.prompt_format.Options, job.options), job.data, job.fields
+        )
         loaded = Loader(dataset, job).load(add)
         setup = Setup(
             options=dataset.options.model_dump(exclude_defaults=True, mode="json"),
@@ -57,9 +58,6 @@ class Reference(Benchmark):
         return self
 
     async def score(self, sample: Sample, caller: Caller) -> Score | Failure:
-        if why := sample.metadata.get(NOT_GENERATED):
-            cause = str(why).partition(":")[0]
-            return Failure(cause if cause in NOT_TRIED else "not_generated", str(why))
         return await self.grade(sample, caller)
 
     @abstractmethod
@@ -97,9 +95,9 @@ class Graded(Reference):
             names += [f"maj@{self.samples}", f"rm@{self.samples}"]
         return dict.fromkeys([*names, *(f"pass@{k}" for k in self._ks)], RATE)
 
-    def metrics(self, table: ScoreTable) -> dict[str, Metric]:
-        passes = {f"pass@{k}": mean_pass_at_k(table, "accuracy", k) for k in self._ks}
-        return super().metrics(table) | {name: m for name, m in passes.items() if m}
+    @property
+    def aggregators(self) -> list[Aggregator]:
+        return [PassAtK("accuracy", self._ks)]
 
     def scorer(self, method: Method) -> Scorer:
         rubric = self.setup.rubrics.get(JUDGE)

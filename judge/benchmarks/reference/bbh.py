@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any, Literal
 
 from judge.benchmarks.base import Setup
-from judge.benchmarks.posing import Sampling
+from judge.benchmarks.common.prompt_format import Sampling
 from judge.benchmarks.reference.base import Graded, GradedOptions, graded
 from judge.benchmarks.reference.dataset import Dataset
-from judge.benchmarks.reference.loading import Loaded
-from judge.benchmarks.reference.reading import Line, files_in, folder_of
+from judge.benchmarks.reference.loader import Loaded
+from judge.benchmarks.reference.rows import Line, files_in, folder_of
 from judge.calls.caller import Caller
 from judge.errors import InputError, counted
 from judge.files import read_text
@@ -21,7 +22,8 @@ from judge.inputs.columns import Columns
 from judge.inputs.rows import Row, Source, read_rows, source_name, source_stem
 from judge.jsontext import Json
 from judge.scorers.base import Method
-from judge.scorers.extraction import stated_answers, undecorated, visible
+from judge.scorers.extraction import chosen, final_number, undecorated, visible
+from judge.scorers.statements import OR, own_answer, statements, without_markup
 from judge.stats.sampling import mean_over_groups
 from judge.stats.table import ScoreTable
 from judge.types import RATE, Measure, Metric, Sample, Score
@@ -29,6 +31,8 @@ from judge.types import RATE, Measure, Metric, Sample, Score
 PHRASE = "So the answer is "
 LEAD = "Let's think step by step."
 
+_NOTHING_LOOSE = "no_flexible_answer"
+_OPTION = re.compile(r"^\(([A-Z])\) (.*)", re.MULTILINE)
 _SIZES = re.compile(r"_(three|five|seven)_objects$")
 _RUN_SUFFIX = re.compile(r"_few_shot_template.*")
 
@@ -43,19 +47,33 @@ def stated(text: str) -> str | None:
     return answer.strip().removesuffix(".") if found else None
 
 
-def _loosely(text: str, reference: str) -> bool:
-    """For chat replies: any wording of the answer line, Markdown, and an option's text after it."""
-    line = undecorated(next(iter(stated_answers(text)), text.strip().rpartition("\n")[2]))
+def _loosely(text: str, sample: Sample) -> bool | None:
+    """For chat replies: any wording of the answer line, a box, Markdown, and an option's text.
+
+    None if the reply gives no answer.
+    """
+    reference, text = sample.references[0], own_answer(text)
     if re.fullmatch(r"\([A-Z]\)", reference):
-        letter = re.match(r"\(([A-Za-z])\)|([A-Z])($|[.):])", line)
-        return letter is not None and (letter[1] or letter[2]).upper() == reference[1]
-    first_word = re.split(r"[.,:!] ", line)[0] if reference.isalpha() else line
-    return undecorated(first_word).casefold().split() == reference.casefold().split()
+        listed = dict(_OPTION.findall("".join(sample.input)))
+        options = listed if reference[1] in listed else dict.fromkeys(ascii_uppercase, "")
+        index = chosen(text, list(options), list(options.values()))
+        return None if index is None else list(options)[index] == reference[1]
+    stated = [statement.text for statement in statements(text)]
+    line = undecorated(next(iter(stated), text.strip().rpartition("\n")[2]))
+    if re.fullmatch(r"-?[0-9]{1,30}", reference):
+        number = final_number(text if stated else line)
+        return None if number is None else number == int(reference)
+    if re.search(r"\w", reference):  # else brackets, which are the answer itself
+        line = undecorated(re.sub("[{}]", "", without_markup(line)))
+    if reference.isalpha() and not re.match(rf"(?i)\w+,? {OR} ", line):
+        line = re.split(r"[.,:!] ", line)[0]
+    return undecorated(line).casefold().split() == reference.casefold().split() if line else None
 
 
 class Data(Dataset):
+    download = "bbh"
     Options = Options
-    spread_over = "task"
+    stratify_by = "task"
     files = ("tasks/*.json", "bbh/*.json", "*.json")
 
     def __init__(self, *arguments: Any) -> None:
@@ -106,7 +124,7 @@ class Data(Dataset):
     def recorded(self) -> Json:
         return {"mode": self.mode}
 
-    def usual_shots(self, question: Sample) -> int:
+    def default_shots(self, question: Sample) -> int:
         return len(self.examples(question))
 
     def preamble(self, question: Sample) -> str:
@@ -139,15 +157,17 @@ class Data(Dataset):
         return about, examples
 
     def prompt(self, question: Sample) -> str:
-        form = "An option is given as its letter in round brackets. " * (
-            "\n(A)" in question.input[0]
+        form = (
+            "An option is given as its letter in round brackets. "
+            if "\n(A)" in question.input[0]
+            else ""
         )
         if self.mode == "cot":
             return f'{question.input[0]}\n\n{form}Think step by step, and end with "{PHRASE}X."'
         return f"{question.input[0]}\n\n{form}Reply with the answer alone."
 
     def plain_prompt(self, question: Sample) -> str:
-        return f"Q: {question.input[0]}\nA:" + f" {LEAD}" * (self.mode == "cot")
+        return f"Q: {question.input[0]}\nA:" + (f" {LEAD}" if self.mode == "cot" else "")
 
     def solution(self, example: Sample, *, chat: bool) -> str:
         answer = example.references[0]
@@ -186,8 +206,9 @@ def _answer(text: str, mode: str) -> str | None:
 
 class BBH(Graded):
     name = "bbh"
-    dataset = Data
+    prompt_format = Data
     other_measures = ("accuracy_flexible",)
+    counts = {**Graded.counts, _NOTHING_LOOSE: "no_flexible_answer_found"}
 
     @classmethod
     def adjust(cls, setup: Setup, dataset: Data, loaded: Loaded) -> Setup:
@@ -215,7 +236,11 @@ class BBH(Graded):
         text, reference = visible(sample.output[-1]), sample.references[0]
         answer = _answer(text, self.options.mode)
         right = answer == reference
-        return graded(answer, right, accuracy_flexible=right or _loosely(text, reference))
+        flexible = right or _loosely(text, sample)
+        score = graded(answer, right, accuracy_flexible=bool(flexible))
+        if flexible is None and self.setup.parser > 1:
+            score.values[_NOTHING_LOOSE] = 1.0
+        return score
 
     def metrics(self, table: ScoreTable) -> dict[str, Metric]:
         found = super().metrics(table)

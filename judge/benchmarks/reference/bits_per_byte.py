@@ -5,7 +5,7 @@ from typing import Any
 
 from judge.benchmarks.reference.base import Reference
 from judge.benchmarks.reference.dataset import Dataset
-from judge.benchmarks.reference.reading import REFERENCE_ROLES
+from judge.benchmarks.reference.rows import REFERENCE_ROLES
 from judge.calls.caller import Caller
 from judge.stats.sampling import ratio_of_sums
 from judge.stats.table import ScoreTable
@@ -41,7 +41,7 @@ class Data(Dataset):
 
 class BitsPerByte(Reference):
     name = "bits-per-byte"
-    dataset = Data
+    prompt_format = Data
     counts = {"bytes": "bytes"}
 
     @property

@@ -5,14 +5,14 @@ from dataclasses import replace
 from string import ascii_uppercase
 from typing import Any, Literal
 
-from judge.benchmarks.posing import Sampling
+from judge.benchmarks.common.prompt_format import Sampling
 from judge.benchmarks.reference.base import Graded, GradedOptions, graded
 from judge.benchmarks.reference.dataset import Dataset
 from judge.calls.caller import Caller
 from judge.errors import InputError, unknown
 from judge.inputs.cells import parsed
 from judge.inputs.columns import Columns, label
-from judge.inputs.csv_rows import column_key
+from judge.inputs.formats.csv import column_key
 from judge.inputs.rows import Row, Source
 from judge.jsontext import Json
 from judge.scorers.extraction import chosen, visible
@@ -177,7 +177,9 @@ def _right(gold: Any, labels: list[str], choices: list[str], way: str) -> int:
                 f"Choose with --option answers=text or answers=index"
             )
     if way not in valid:
-        hint = ". If options count from 1, give --option answers=index1" * ("index1" in valid)
+        hint = (
+            ". If options count from 1, give --option answers=index1" if "index1" in valid else ""
+        )
         raise ValueError(f"the answer {text!r} is not one of the {len(choices)} options{hint}")
     return valid[way]
 
@@ -203,7 +205,7 @@ def _pick(sample: Sample) -> str | None:
 
 class MultipleChoice(Graded):
     name = "multiple-choice"
-    dataset = Data
+    prompt_format = Data
 
     async def grade(self, sample: Sample, caller: Caller) -> Score:
         answer = _pick(sample)

@@ -1,23 +1,25 @@
-"""What tells one reference benchmark's files from another's."""
+"""The base class that reads a reference benchmark's questions and predictions."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
-from judge.benchmarks.posing import Poser
-from judge.benchmarks.reference.reading import REFERENCE_ROLES, Line, read_lines, rows_in
-from judge.errors import UsageError
+from judge.benchmarks.common.prompt_format import PromptFormat
+from judge.benchmarks.reference.rows import REFERENCE_ROLES, Line, read_lines, rows_in
 from judge.inputs import conversation
 from judge.inputs.columns import Columns, Roles
+from judge.inputs.message_forms import is_chat
+from judge.inputs.message_parts import are_parts
+from judge.inputs.reading import current_reading
 from judge.inputs.rows import Row, Source
 from judge.types import Sample
 
 _ANY_TEST_FILE = ("test.jsonl", "test.json", "test.csv", "test.tsv")
 
 
-class Dataset(Poser):
+class Dataset(PromptFormat):
     """Reads questions and predictions. By default, each is a table with one row an item."""
 
-    keeps_failures = True
+    has_gold_answers = True
     roles: ClassVar[Roles] = REFERENCE_ROLES
     files: ClassVar[tuple[str, ...]] = _ANY_TEST_FILE
     """Where the questions are in a folder: patterns, of which the first that fits is taken."""
@@ -29,10 +31,8 @@ class Dataset(Poser):
     """Upstream has edited questions, and older predictions have nothing but their text."""
 
     def questions(self) -> Iterator[Sample]:
-        if self.data is None:
-            raise UsageError("name the questions with --data PATH")
         columns = self.data_columns()
-        return self.questions_of(self.data_rows(self.data, columns), columns)
+        return self.questions_of(self.data_rows(self.source(), columns), columns)
 
     def data_columns(self) -> Columns:
         fields = {role: name for role, name in self.fields.items() if role.lower() != "output"}
@@ -81,9 +81,18 @@ class Dataset(Poser):
         """The samples in one cell. Raises ValueError with the cause."""
         if isinstance(value, dict) and "solution" in value:
             value = value["solution"]
-        if not isinstance(value, list) or not value or conversation.is_chat(value):
-            return conversation.answers_of(value)[-1:] or [""]
+        if isinstance(value, str):
+            return [value]
+        if not isinstance(value, list) or not value or is_chat(value) or are_parts(value):
+            return list(map(conversation.reply_text, conversation.replies_of(value)[-1:])) or [""]
         return [conversation.text_of(sample) for sample in value]
+
+    def outputs_of(self, prediction: Line) -> list[str]:
+        return self.outputs(prediction.output)
+
+    def without_thinking(self, output: str) -> tuple[str, str]:
+        """The answer, and the thinking that was taken out of it."""
+        return current_reading().split(output)[:2]
 
     def cluster(self, question: Sample) -> str | None:
         """What the question shares with its variants, which are not independent of it."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from judge import jsontext
 from judge.benchmarks.reference import choice
-from judge.benchmarks.reference.reading import files_in
+from judge.benchmarks.reference.rows import files_in
 from judge.inputs.columns import Columns, label, look_up
 from judge.inputs.rows import Row, Source, read_rows
 
@@ -17,8 +17,9 @@ class Options(choice.Options):
 
 
 class Data(choice.Data):
+    download = "gpqa"
     Options = Options
-    spread_over = "domain"
+    stratify_by = "domain"
     files = ("gpqa_diamond.csv", "dataset/gpqa_diamond.csv", "gpqa_main.csv")
 
     def data_rows(self, source: Source, columns: Columns) -> Iterator[Row]:
@@ -48,7 +49,7 @@ class Data(choice.Data):
 
 class GPQA(choice.MultipleChoice):
     name = "gpqa"
-    dataset = Data
+    prompt_format = Data
 
     @property
     def group_by(self) -> tuple[str, ...]:

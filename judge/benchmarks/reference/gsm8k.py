@@ -11,11 +11,11 @@ from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 from judge.benchmarks.base import Setup
-from judge.benchmarks.posing import Sampling
+from judge.benchmarks.common.prompt_format import Sampling
 from judge.benchmarks.reference.base import Graded, GradedOptions, graded
 from judge.benchmarks.reference.dataset import Dataset
-from judge.benchmarks.reference.loading import Loaded
-from judge.benchmarks.reference.reading import REFERENCE_ROLES, files_in, folder_of
+from judge.benchmarks.reference.loader import Loaded
+from judge.benchmarks.reference.rows import REFERENCE_ROLES, files_in, folder_of
 from judge.calls.caller import Caller
 from judge.inputs.columns import Columns
 from judge.inputs.rows import Row, Source, read_rows, source_stem
@@ -27,6 +27,8 @@ from judge.types import RATE, Metric, Sample, Score
 
 UNANSWERABLE = "None"
 KIND = "perturbation_type"
+
+_NO_NUMBER = "no_flexible_answer"
 
 # The solutions that upstream recorded have `A: ` where its data has `#### `.
 _MARKERS = (re.compile(r"#### (-?[0-9.,]+)"), re.compile(r"(?m)^A: (-?[0-9.,]+)\s*\Z"))
@@ -61,7 +63,12 @@ def _is(number: Fraction | None, reference: str) -> bool:
     return plain is not None and number == Fraction(plain)
 
 
+def _final_number(sample: Sample) -> Fraction | None:
+    return final_number(visible(sample.output[-1]), str(sample.metadata.get("language", "")))
+
+
 class Data(Dataset):
+    download = "gsm8k"
     Options = Options
     files: ClassVar[tuple[str, ...]] = (
         "test.jsonl",
@@ -97,7 +104,9 @@ class Data(Dataset):
         lead = (
             "Work through it step by step, then end" if self.options.mode == "cot" else "Reply only"
         )
-        otherwise = ', or "None" if the problem cannot be answered' * (KIND in question.metadata)
+        otherwise = (
+            ', or "None" if the problem cannot be answered' if KIND in question.metadata else ""
+        )
         return f'{question.input[0]}\n\n{lead} with a line of "#### " and the number{otherwise}.'
 
     def plain_prompt(self, question: Sample) -> str:
@@ -114,8 +123,9 @@ class Data(Dataset):
 
 class GSM8K(Graded):
     name = "gsm8k"
-    dataset = Data
+    prompt_format = Data
     other_measures = ("accuracy_flexible",)
+    counts = {**Graded.counts, _NO_NUMBER: "no_flexible_answer_found"}
 
     @classmethod
     def adjust(cls, setup: Setup, dataset: Any, loaded: Loaded) -> Setup:
@@ -137,13 +147,16 @@ class GSM8K(Graded):
             return graded(
                 UNANSWERABLE if declined else answer, declined, accuracy_flexible=declined
             )
-        return graded(
-            answer, answer == reference, accuracy_flexible=_is(final_number(text), reference)
-        )
+        number = _final_number(sample)
+        score = graded(answer, answer == reference, accuracy_flexible=_is(number, reference))
+        if number is None and self.setup.parser > 1:
+            score.values[_NO_NUMBER] = 1.0
+        return score
 
 
 class MultilingualData(Data):
-    spread_over = "language"
+    download = "mgsm"
+    stratify_by = "language"
     files = ("mgsm_*.tsv",)
     roles = {**REFERENCE_ROLES, "reference": ("reference", "answer_number")}
 
@@ -168,7 +181,7 @@ class MultilingualData(Data):
         return ()
 
     def vote(self, sample: Sample) -> str | None:
-        return _written(final_number(visible(sample.output[-1])))
+        return _written(_final_number(sample))
 
 
 def _written(number: Fraction | None) -> str | None:
@@ -177,14 +190,14 @@ def _written(number: Fraction | None) -> str | None:
 
 class MGSM(Graded):
     name = "mgsm"
-    dataset = MultilingualData
+    prompt_format = MultilingualData
 
     @property
     def group_by(self) -> tuple[str, ...]:
         return ("language",)
 
     async def grade(self, sample: Sample, caller: Caller) -> Score:
-        number = final_number(visible(sample.output[-1]))
+        number = _final_number(sample)
         return graded(_written(number), _is(number, sample.references[0]))
 
     def metrics(self, table: ScoreTable) -> dict[str, Metric]:

@@ -2,19 +2,20 @@
 
 from typing import Any
 
-from judge.benchmarks.posing import Sampling
+from judge.benchmarks.common.prompt_format import Sampling
 from judge.benchmarks.reference.base import Reference
 from judge.benchmarks.reference.dataset import Dataset
-from judge.benchmarks.reference.reading import REFERENCE_ROLES
+from judge.benchmarks.reference.rows import REFERENCE_ROLES
 from judge.calls.caller import Caller
 from judge.scorers.extraction import visible
-from judge.scorers.instructions import check_instruction, follows, follows_loosely
+from judge.scorers.ifeval_instructions import check_instruction, follows, follows_loosely
 from judge.stats.sampling import ratio_of_sums
 from judge.stats.table import ScoreTable
 from judge.types import RATE, Measure, Metric, Sample, Score
 
 
 class Data(Dataset):
+    download = "ifeval"
     files = ("input_data.jsonl", "data/input_data.jsonl", "ifeval_input_data.jsonl")
     roles = {**REFERENCE_ROLES, "id": ("id key",)}
     reworded = True
@@ -26,7 +27,11 @@ class Data(Dataset):
         ) != len(settings):
             raise ValueError(
                 "expected `instruction_id_list` and as many `kwargs`"
-                + ". Give upstream's input_data.jsonl with --data PATH" * (self.data is None)
+                + (
+                    ". Give upstream's input_data.jsonl with --data PATH"
+                    if self.data is None
+                    else ""
+                )
             )
         question.metadata["kwargs"] = list(map(check_instruction, names, settings))
 
@@ -36,7 +41,7 @@ class Data(Dataset):
 
 class IFEval(Reference):
     name = "ifeval"
-    dataset = Data
+    prompt_format = Data
     counts = {
         "accuracy": "prompts_strict",
         "accuracy_loose": "prompts_loose",

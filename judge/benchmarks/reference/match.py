@@ -10,7 +10,7 @@ from judge.benchmarks.reference.dataset import Dataset
 from judge.calls.caller import Caller
 from judge.errors import CallFailed
 from judge.scorers.extraction import visible
-from judge.scorers.matching import exactly, relaxed_tokens, rouge_l, token_f1
+from judge.scorers.text_match import exactly, relaxed_tokens, rouge_l, same_number, token_f1
 from judge.types import Measure, Sample, Score
 
 _PATTERN_SECONDS = 10
@@ -50,7 +50,7 @@ class Data(Dataset):
 
 class Match(Graded):
     name = "match"
-    dataset = Data
+    prompt_format = Data
     counts = {"no_answer": "no_answer_found", "judged": "decided_by_judge"}
     other_measures = ("exact_match", "f1", "rouge_l")
 
@@ -63,10 +63,17 @@ class Match(Graded):
         answer = _answer(sample, self.options)
         words = relaxed_tokens(answer or "")
         references = [relaxed_tokens(reference) for reference in sample.references]
+        exact = any(
+            exactly(answer or "", reference) or same_number(answer or "", reference)
+            for reference in sample.references
+        )
+        for reference in sample.references:
+            if len(words) == 1 and same_number(words[0], reference):
+                words = relaxed_tokens(reference)
         score = graded(
             answer,
-            words in references,
-            exact_match=any(exactly(answer or "", reference) for reference in sample.references),
+            exact or words in references,
+            exact_match=exact,
             f1=max(token_f1(words, reference) for reference in references),
             rouge_l=max(rouge_l(words, reference) for reference in references),
         )

@@ -5,23 +5,30 @@ from dataclasses import replace
 from typing import Any
 
 from judge.benchmarks.base import Setup
-from judge.benchmarks.posing import Sampling
+from judge.benchmarks.common.prompt_format import Sampling
 from judge.benchmarks.reference import gsm8k
 from judge.benchmarks.reference.base import Graded, graded
 from judge.benchmarks.reference.dataset import Dataset
-from judge.benchmarks.reference.loading import Loaded
+from judge.benchmarks.reference.loader import Loaded
 from judge.calls.caller import Caller
 from judge.scorers.equivalence import canonical_answer, equivalent, grader
 from judge.scorers.extraction import last_boxed, visible
+from judge.scorers.statements import final_box
 from judge.types import Sample, Score
 
 _GROUPS = ("subject", "level")
 
 
+def _answer(sample: Sample) -> str | None:
+    box = final_box(visible(sample.output[-1]))
+    return box and box.text
+
+
 class Data(Dataset):
+    download = "math"
     Options = gsm8k.Options
     files = ("test.jsonl", "math_splits/test.jsonl", "test/*/*.json")
-    spread_over = "subject"
+    stratify_by = "subject"
     groups: frozenset[str] = frozenset(_GROUPS)
     """The columns that every question has."""
 
@@ -37,7 +44,7 @@ class Data(Dataset):
         self.groups = self.groups.intersection(metadata)
 
     def vote(self, sample: Sample) -> str | None:
-        return canonical_answer(last_boxed(visible(sample.output[-1])) or "")
+        return canonical_answer(_answer(sample) or "")
 
     def prompt(self, question: Sample) -> str:
         lead = (
@@ -55,7 +62,7 @@ class Data(Dataset):
 
 class Math(Graded):
     name = "math"
-    dataset = Data
+    prompt_format = Data
 
     @classmethod
     def adjust(cls, setup: Setup, dataset: Any, loaded: Loaded) -> Setup:
@@ -71,7 +78,7 @@ class Math(Graded):
         return tuple(self.setup.constants["groups"])
 
     async def grade(self, sample: Sample, caller: Caller) -> Score:
-        answer = last_boxed(visible(sample.output[-1]))
+        answer = _answer(sample)
         for reference in sample.references if answer else ():
             if answer == reference or await asyncio.to_thread(equivalent, answer or "", reference):
                 return graded(answer, True)

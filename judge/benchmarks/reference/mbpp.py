@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from judge.benchmarks.posing import Sampling
+from judge.benchmarks.common.prompt_format import Sampling
 from judge.benchmarks.reference.programs import Executed, Options, Problems
 from judge.inputs.columns import Columns, label
 from judge.inputs.rows import Row, Source
@@ -24,6 +24,7 @@ class MBPPOptions(Options):
 
 
 class MBPPProblems(Problems):
+    download = "mbpp"
     Options = MBPPOptions
     files = ("sanitized-mbpp.json", "mbpp.jsonl", "test.jsonl")
 
@@ -90,7 +91,7 @@ def _bare_id(row: Row) -> Row:
 
 class MBPP(Executed):
     name = "mbpp"
-    dataset = MBPPProblems
+    prompt_format = MBPPProblems
 
     @property
     def group_by(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from judge.benchmarks.reference import choice
-from judge.benchmarks.reference.reading import files_in, folder_of
+from judge.benchmarks.reference.rows import files_in, folder_of
 from judge.errors import InputError
 from judge.inputs.columns import Columns
 from judge.inputs.rows import Row, Source, source_stem
@@ -16,7 +16,8 @@ from judge.types import Sample
 
 
 class Data(choice.Data):
-    spread_over = "subject"
+    download = "mmlu"
+    stratify_by = "subject"
     files = ("test/*_test.csv", "data/test/*_test.csv", "*_test.csv", "test.jsonl")
 
     def data_rows(self, source: Source, columns: Columns) -> Iterator[Row]:
@@ -27,7 +28,7 @@ class Data(choice.Data):
         subject = question.metadata.get("subject")
         return [example for example in self._dev if example.metadata["subject"] == subject]
 
-    def usual_shots(self, question: Sample) -> int:
+    def default_shots(self, question: Sample) -> int:
         return len(self.examples(question)[:5]) if self.options.mode == "direct" else 0
 
     def preamble(self, question: Sample) -> str:
@@ -74,7 +75,7 @@ def _upstream_rows(source: Source) -> list[Row]:
 
 class MMLU(choice.MultipleChoice):
     name = "mmlu"
-    dataset = Data
+    prompt_format = Data
 
     @property
     def group_by(self) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from judge import jsontext
-from judge.benchmarks.posing import Sampling
+from judge.benchmarks.common.prompt_format import Sampling
 from judge.benchmarks.reference.base import Reference, listed
 from judge.benchmarks.reference.dataset import Dataset
 from judge.calls.caller import Caller
@@ -16,7 +16,7 @@ from judge.errors import InputError
 from judge.inputs.columns import label
 from judge.inputs.text import open_text
 from judge.scorers.extraction import visible
-from judge.scorers.matching import contains
+from judge.scorers.text_match import contains
 from judge.settings import Strict
 from judge.types import RATE, Measure, Sample, Score
 
@@ -53,7 +53,7 @@ class Options(Strict):
 class Data(Dataset):
     Options = Options
     private = frozenset({"context"})
-    spread_over = "length"
+    stratify_by = "length"
 
     def questions(self) -> Iterator[Sample]:
         return self._made() if self.data is None else super().questions()
@@ -99,7 +99,7 @@ class Data(Dataset):
 
 class Needle(Reference):
     name = "needle"
-    dataset = Data
+    prompt_format = Data
 
     @property
     def measures(self) -> dict[str, Measure]:

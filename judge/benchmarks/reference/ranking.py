@@ -12,7 +12,7 @@ from pydantic import Field
 
 from judge.benchmarks.reference.base import Reference
 from judge.benchmarks.reference.dataset import Dataset
-from judge.benchmarks.reference.reading import REFERENCE_ROLES, files_in
+from judge.benchmarks.reference.rows import REFERENCE_ROLES, files_in
 from judge.calls.caller import Caller
 from judge.errors import InputError
 from judge.inputs.cells import parsed
@@ -130,7 +130,7 @@ def _gain(grades: list[float]) -> float:
 
 class Ranking(Reference):
     name = "ranking"
-    dataset = Data
+    prompt_format = Data
 
     @property
     def measures(self) -> dict[str, Measure]:

@@ -6,19 +6,19 @@ from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 from judge.benchmarks.base import Setup
-from judge.benchmarks.posing import Sampling
+from judge.benchmarks.common.prompt_format import Sampling
 from judge.benchmarks.reference.base import Reference
 from judge.benchmarks.reference.dataset import Dataset
-from judge.benchmarks.reference.loading import UNANSWERED, Loaded
-from judge.benchmarks.reference.reading import files_in
+from judge.benchmarks.reference.loader import UNANSWERED, Loaded
+from judge.benchmarks.reference.rows import files_in
 from judge.calls.caller import Caller
 from judge.inputs.columns import Columns
-from judge.inputs.csv_rows import column_key
+from judge.inputs.formats.csv import column_key
 from judge.inputs.rows import Row, Source, read_rows, source_name
 from judge.jsontext import Json
 from judge.scorers.base import Method
 from judge.scorers.extraction import visible
-from judge.scorers.matching import squad_tokens, token_f1
+from judge.scorers.text_match import squad_tokens, token_f1
 from judge.settings import Strict
 from judge.stats.intervals import mean_metric
 from judge.stats.sampling import lowest_in_cluster, mean_over_groups
@@ -37,6 +37,7 @@ class Options(Strict):
 
 
 class Data(Dataset):
+    download = "squad"
     Options = Options
     files: ClassVar[tuple[str, ...]] = ("dev-v1.1*.json", "dev*.json")
     ignores_unknown = True
@@ -100,7 +101,7 @@ def _questions(row: Row, articles: list[Any]) -> list[Row]:
 
 class SQuAD(Reference):
     name = "squad"
-    dataset = Data
+    prompt_format = Data
 
     @classmethod
     def adjust(cls, setup: Setup, dataset: Data, loaded: Loaded) -> Setup:
@@ -137,7 +138,8 @@ class SQuAD(Reference):
 
 
 class TyDiData(Data):
-    spread_over = "language"
+    download = "tydiqa"
+    stratify_by = "language"
     files = ("goldp-dev/*.json", "labels-*.json", "tydiqa-goldp*dev*.json", "*.json")
 
     def complete(self, question: Sample, gold: Any) -> None:
@@ -152,7 +154,7 @@ class TyDiData(Data):
 
 class TyDiQA(SQuAD):
     name = "tydiqa"
-    dataset = TyDiData
+    prompt_format = TyDiData
     headlines = METRICS
 
     @classmethod

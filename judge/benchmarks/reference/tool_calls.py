@@ -7,12 +7,13 @@ from typing import Any
 
 from judge.benchmarks.reference.base import Graded, graded
 from judge.benchmarks.reference.dataset import Dataset
-from judge.benchmarks.reference.reading import REFERENCE_ROLES, files_in
+from judge.benchmarks.reference.rows import REFERENCE_ROLES, Line, files_in
 from judge.calls.caller import Caller
 from judge.inputs.columns import Columns
 from judge.inputs.rows import Row, Source, read_rows, source_name
+from judge.messages import TYPED_NOTE
 from judge.scorers.extraction import visible
-from judge.scorers.tool_use import accepted_sets, calls_in, compare_calls
+from judge.scorers.tool_use import Call, accepted_sets, calls_in, compare_calls
 from judge.types import Sample, Score
 
 
@@ -50,6 +51,17 @@ class Data(Dataset):
         accepted_sets(gold)
         question.references = [json.dumps(gold, ensure_ascii=False)]
 
+    def outputs_of(self, prediction: Line) -> list[str]:
+        """In a conversation, every call that was really made counts, whatever its turn."""
+        if not prediction.calls:
+            # A model may be asked to write its calls as text, but not to imitate a transcript.
+            imitates = not prediction.has_output_column and TYPED_NOTE in str(prediction.output)
+            return self.outputs([] if imitates else prediction.output)
+        made = [Call(call.name, call.arguments) for call in prediction.calls]
+        if prediction.has_output_column:
+            made += calls_in(visible(self.outputs(prediction.output)[0]))
+        return self.outputs([{"name": call.name, "arguments": call.arguments} for call in made])
+
     def outputs(self, value: Any) -> list[str]:
         if value is None:
             raise ValueError("is null. Write [] where the model made no call")
@@ -66,7 +78,7 @@ class Data(Dataset):
 
 class ToolCalls(Graded):
     name = "tool-calls"
-    dataset = Data
+    prompt_format = Data
     other_measures = ("name_accuracy",)
     counts = {"accuracy": "correct", "no_answer": "made_no_call"}
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from judge.runs.generation.recipe import Questionnaire, Recipe
+from judge.runs.generation.recipe import QuestionSet, Recipe
 from tests.support.files import read_json, shared
 
 
@@ -23,7 +23,7 @@ def test_bbh_prompts_are_those_that_were_recorded(mode):
     recipe = Recipe(
         bench="bbh", data=shared("data/bbh/tasks/navigate.json"), options={"mode": mode}
     )
-    asked = Questionnaire(recipe, chat=False)
+    asked = QuestionSet(recipe, chat=False)
     recorded = read_json(shared(f"data/bbh/code-davinci-002/{mode}/navigate.json.gz"))["outputs"]
     assert [asked.text(question) for question in asked.questions] == [r["input"] for r in recorded]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from judge.backends.sandbox import backend, cells
+from judge.backends.sandbox import backend, isolation
 from tests.support.files import read_json, read_jsonl, shared
 
 PROBLEM = {
@@ -35,7 +35,7 @@ def test_pass_at_k_and_a_replay_that_runs_nothing(score, cli, monkeypatch):
     run = score("humaneval", data / "example_samples.jsonl", data=data)
     assert [run.metrics[f"pass@{k}"].value for k in (1, 2, 4)] == pytest.approx([0.5, 0.8, 1])
     assert run.summary["counts"]["timed_out"] == 1
-    monkeypatch.delattr(cells.Cell, "open")
+    monkeypatch.delattr(isolation.Sandbox, "open")
     cli("replay", run.folder)
     assert score("humaneval", data / "example_samples.jsonl", data=data).usage.calls_made == 0
 
@@ -102,16 +102,16 @@ def test_without_isolation_nothing_runs_unless_the_user_says_so(score, monkeypat
 
 
 def test_a_broken_sandbox_is_no_wrong_answer_and_is_not_cached(score, monkeypatch):
-    send = cells.Cell._send
+    send = isolation.Sandbox._send
 
-    def lose_the_warden(cell, message):
+    def lose_the_warden(sandbox, message):
         if "check(one)" in message.get("program", ""):
-            cell._process.stdin.close()
+            sandbox._process.stdin.close()
         else:
-            send(cell, message)
+            send(sandbox, message)
 
     with monkeypatch.context() as patch:
-        patch.setattr(cells.Cell, "_send", lose_the_warden)
+        patch.setattr(isolation.Sandbox, "_send", lose_the_warden)
         run = score("humaneval", ROWS, data=[PROBLEM], status=3)
     assert (run.metrics, list(run.summary["failures"])) == ({}, ["sandbox"])
     assert failed(score("humaneval", ROWS, data=[PROBLEM])) == []

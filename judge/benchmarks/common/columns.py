@@ -6,17 +6,15 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from judge.backends.registry import parse_spec
 from judge.benchmarks.base import Job, Setup
 from judge.benchmarks.plain import joined_samples
-from judge.errors import InputError, UsageError
+from judge.errors import InputError
 from judge.inputs.cells import parsed
 from judge.inputs.columns import ROLES, Columns, Roles
 from judge.inputs.rows import Row
 from judge.jsontext import Json, valid_unicode
-from judge.rubrics.loading import load_rubric, option_values
+from judge.rubrics.loading import option_values
 from judge.rubrics.prompts import render_all
-from judge.rubrics.schema import Rubric
 from judge.types import Sample
 
 MOST_PARTS = 200
@@ -84,24 +82,6 @@ def read_parts(
         yield sample
 
 
-def family_rubric(name: str) -> Rubric:
-    """A built-in rubric that keeps its folder in its name."""
-    return load_rubric(name).model_copy(update={"name": name})
-
-
-def yes_no_rubric(job: Job, built_in: str, one_means: str) -> Rubric:
-    """The built-in rubric, or the user's `--rubric` in its place."""
-    if job.rubric is None:
-        return family_rubric(built_in)
-    rubric = load_rubric(job.rubric)
-    if rubric.kind != "single" or rubric.verdict.bounds != (0, 1) or rubric.options:
-        raise UsageError(
-            f"--rubric {rubric.name}: in place of {built_in} it must judge one answer, have no "
-            f"options, and give verdicts worth 0 to 1, where 1 means {one_means}"
-        )
-    return rubric
-
-
 def check_size(sample: Sample, count: int, noun: str, most: int = MOST_PARTS) -> None:
     if count > most:
         raise InputError(f"{sample.origin}: {count:,} {noun} are over the limit of {most}")
@@ -124,9 +104,3 @@ def list_in(value: Any) -> list[Any] | None:
             plain = json.dumps(parsed(value.strip()), ensure_ascii=False, allow_nan=False)
             value = json.loads(valid_unicode(plain))
     return value if isinstance(value, list) else None
-
-
-def local_model(option: str, spec: str) -> str:
-    if parse_spec(spec).provider != "hf":
-        raise UsageError(f"--option {option}: this model runs here. Write hf:REPO or hf:FOLDER")
-    return spec

@@ -1,4 +1,4 @@
-"""Telling a benchmark's answer file by its columns, to suggest `--bench`."""
+"""Detects a benchmark's answer file by its columns, to suggest `--bench`."""
 
 import logging
 

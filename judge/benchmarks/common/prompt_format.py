@@ -1,19 +1,17 @@
-"""A benchmark's other side: how its questions are put to the model that is evaluated."""
+"""How a benchmark's questions are formatted as prompts for the evaluated model."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from judge.benchmarks.datasets import downloaded
 from judge.errors import UsageError
 from judge.inputs.columns import ROLES, Columns
 from judge.inputs.records import Record, read_records
 from judge.inputs.rows import Source
 from judge.jsontext import Json
 from judge.settings import Strict
-from judge.types import Sample
-
-NOT_GENERATED = "generation_error"
-"""The column that says why a prediction has no output."""
+from judge.types import Message, Sample
 
 # In a file of questions, `answer` is the right answer.
 _QUESTION_ROLES = {
@@ -34,16 +32,18 @@ class Sampling:
     """Where a model without a chat template has finished its answer."""
 
 
-class Poser:
+class PromptFormat:
     """Questions are Samples without an output. By default they are asked as they stand."""
 
     Options: ClassVar[type[Strict]] = Strict
+    download: ClassVar[str | None] = None
+    """The data set of `judge data get` that is read without `--data`."""
     private: ClassVar[frozenset[str]] = frozenset()
     """Metadata that is too large to copy into predictions, such as a problem's tests."""
-    spread_over: ClassVar[str | None] = None
+    stratify_by: ClassVar[str | None] = None
     """The metadata column over whose values a limit is spread evenly."""
-    keeps_failures: ClassVar[bool] = False
-    """Its scorer reads a row whose generation failed, and counts it as failed."""
+    has_gold_answers: ClassVar[bool] = False
+    """It is a reference benchmark, whose reader takes a repeated id for a further sample."""
     keeps_logprobs: ClassVar[bool] = False
     """Its scorer reads each candidate's log-probability, and no output."""
     measures_text: ClassVar[bool] = False
@@ -54,10 +54,21 @@ class Poser:
         self.data = data
         self.fields = fields
 
-    def questions(self) -> Iterator[Sample]:
+    @classmethod
+    def for_likelihood(cls) -> type["PromptFormat"]:
+        """The format to use when the model chooses among options by their likelihood."""
+        return cls
+
+    def source(self) -> Source:
+        """The user's `--data`, or else the downloaded copy, which then takes its place."""
         if self.data is None:
-            raise UsageError("name the questions with --data PATH")
-        for record in read_records(self.data, Columns(self.fields, _QUESTION_ROLES)):
+            if self.download is None:
+                raise UsageError("name the questions with --data PATH")
+            self.data = downloaded(self.download)
+        return self.data
+
+    def questions(self) -> Iterator[Sample]:
+        for record in read_records(self.source(), Columns(self.fields, _QUESTION_ROLES)):
             yield question_of(record)
 
     def asks(self, question: Sample) -> bool:
@@ -68,8 +79,12 @@ class Poser:
         """Solved questions that come with the data, for few-shot prompts."""
         return ()
 
-    def usual_shots(self, question: Sample) -> int:
+    def default_shots(self, question: Sample) -> int:
         return 0
+
+    def history(self, question: Sample) -> Sequence[Message]:
+        """The given turns of a conversation, of which the question is the last."""
+        return ()
 
     def preamble(self, question: Sample) -> str:
         """What stands before the examples."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from judge.benchmarks.base import parse_options
-from judge.benchmarks.posers import find_poser
+from judge.benchmarks.registry import find_prompt_format
 from judge.errors import InputError, UsageError
 from judge.inputs.columns import Columns
-from judge.inputs.csv_rows import column_key
+from judge.inputs.formats.csv import column_key
 from judge.inputs.rows import Source, read_rows
 from judge.inputs.text import STDIN
 from judge.types import Sample
@@ -21,7 +21,7 @@ def read_questions(
 ) -> Iterator[Sample]:
     if bench is None and options:
         raise UsageError("--option has no use without --bench")
-    kind = find_poser(bench)
+    kind = find_prompt_format(bench)
     for question in kind(parse_options(kind.Options, options), data, fields).questions():
         if not question.input:
             raise InputError(

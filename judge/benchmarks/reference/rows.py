@@ -1,8 +1,8 @@
-"""Rows of data and of predictions, read alike: a prediction may carry its own question."""
+"""Reads rows of data and of predictions. A prediction may carry its own question."""
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from judge.errors import InputError
 from judge.inputs import conversation
 from judge.inputs.columns import ROLES, Columns, Roles, label
 from judge.inputs.rows import Row, Source, read_rows
+from judge.messages import ToolCall
 from judge.types import Sample
 
 REFERENCE_ROLES: Roles = {
@@ -35,6 +36,10 @@ class Line:
     """The right answer as the file has it."""
     output: Any
     has_output: bool
+    has_output_column: bool = True
+    calls: list[ToolCall] = field(default_factory=list)
+    """Those that its messages hold, from every turn."""
+    thinking: str = ""
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.question.origin}: {cause}")
@@ -47,9 +52,9 @@ def read_lines(rows: Iterable[Row], columns: Columns, *, predictions: bool) -> I
             others = nested | {name: v for name, v in others.items() if name != "metadata"}
         try:
             if values.get("messages"):
-                chat = conversation.chat_of(values["messages"])
+                chat = conversation.chat_of(values["messages"], row.folder)
             elif values.get("input") is not None:
-                chat = conversation.questions_of(values["input"])
+                chat = conversation.questions_of(values["input"], row.folder)
             else:
                 chat = conversation.Conversation()
             question = Sample(
@@ -64,9 +69,11 @@ def read_lines(rows: Iterable[Row], columns: Columns, *, predictions: bool) -> I
             )
         except ValueError as error:
             raise row.error(f"the question {error}") from None
+        replies, has_output_column = chat.replies, "output" in values
         if predictions and "output" not in values:
-            if len(chat.outputs) == len(chat.inputs) > 0:
-                values["output"] = chat.outputs[-1]
+            if replies and (values.get("messages") or len(replies) == len(chat.turns)):
+                question.input = question.input[: len(replies)]  # the user may have spoken last
+                values["output"] = _last_said(replies[-1])
             elif "answer" in values:
                 values["output"] = values.pop("answer")
         yield Line(
@@ -74,7 +81,18 @@ def read_lines(rows: Iterable[Row], columns: Columns, *, predictions: bool) -> I
             gold=values.get("reference", values.get("answer")),
             output=values.get("output"),
             has_output="output" in values,
+            has_output_column=has_output_column,
+            calls=[call for reply in replies for step in reply for call in step.message.tool_calls],
+            thinking=conversation.thinking_in(replies[-1]) if replies else "",
         )
+
+
+def _last_said(reply: list[conversation.Step]) -> str:
+    """A turn's answer, without the tool traffic that led to it."""
+    said = [step for step in reply if step.message.role == "assistant"]
+    if any(step.calls for step in said):
+        return said[-1].message.content
+    return conversation.reply_text(said)
 
 
 def folder_of(source: Source) -> Path | None:
@@ -99,4 +117,4 @@ def files_in(source: Source, *patterns: str, needed: bool = True) -> list[Source
 
 def rows_in(source: Source, columns: Columns, *patterns: str) -> Iterator[Row]:
     for file in files_in(source, *patterns):
-        yield from read_rows(file, columns.expected)
+        yield from read_rows(file, columns.expected, as_log=columns.leave_to_reader)

@@ -26,18 +26,28 @@ class OfficialOption(Strict):
 
 
 def upstream_rubric(
-    name: str, template: Any, placeholders: Mapping[str, str], origin: str, **keys: Any
+    name: str,
+    template: Any,
+    placeholders: Mapping[str, str],
+    origin: str,
+    *,
+    marks: tuple[str, str] = ("{", "}"),
+    **keys: Any,
 ) -> Rubric:
-    """`placeholders` give the rubric's expression for each `{name}`. Other braces stay text."""
+    """`placeholders` give the rubric's expression for each name between `marks`.
+
+    Other braces stay text.
+    """
     if not isinstance(template, str) or not isinstance(keys.get("system", ""), str):
         raise InputError(f"{origin}: the prompt {name} is not text")
     names = "|".join(map(re.escape, placeholders))
+    opening, closing = map(re.escape, marks)
     source = re.sub(
-        rf"\{{({names})\}}|[{{\r]",
+        rf"{opening}({names}){closing}|[{{\r]",
         lambda found: f"{{{{ {placeholders[found[1]] if found[1] else repr(found[0])} }}}}",
         template,
     )
-    source += "\n" * source.endswith("\n")  # a template's last line break is dropped
+    source += "\n" if source.endswith("\n") else ""  # a template's last line break is dropped
     return rubric_from({"name": UPSTREAM + name, "prompt": source, **keys}, origin)
 
 
@@ -75,7 +85,7 @@ class Official:
         else:
             found += self._settings(method, rubrics)
         return found + [
-            f"other {_DIFFERENT[role]} than the official one{'s' * (role == 'data')}"
+            f"other {_DIFFERENT[role]} than the official one{('s' if role == 'data' else '')}"
             for role, start in self.digests.items()
             if role in setup.digests and not setup.digests[role].startswith(start)
         ]
@@ -106,3 +116,13 @@ def statement(differences: list[str], table: ScoreTable, rows: int) -> Json:
     if len(table) < rows:
         differences = [*differences, f"a subset: {len(table):,} of {rows:,} rows were scored"]
     return {"official": not differences, "differences": differences}
+
+
+def object_schema(**fields: str | list[str]) -> Json:
+    """The JSON Schema of a structured reply. Each field is a type's name, or its choices."""
+    properties = {
+        name: {"type": kind} if isinstance(kind, str) else {"type": "string", "enum": kind}
+        for name, kind in fields.items()
+    }
+    closed = {"required": list(fields), "additionalProperties": False}
+    return {"type": "object", "properties": properties} | closed

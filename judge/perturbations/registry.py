@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 from random import Random
 
-from judge.benchmarks.perturbing import options, wording
-from judge.benchmarks.perturbing.people import People
-from judge.benchmarks.perturbing.prose import Prose, edited
 from judge.benchmarks.reference.choice import OPTION_FORMATS
 from judge.errors import UsageError, unknown
 from judge.inputs.traits import PERTURBATION, VARIANT_OF
 from judge.inputs.words import WordLists
+from judge.perturbations import options, word_edits
+from judge.perturbations.people import People
+from judge.perturbations.prose import Prose, edited
 from judge.types import Sample
 
 
@@ -21,12 +21,15 @@ class Perturber:
     ) -> None:
         people = People(words)
         self._seed, self._copies = seed, copies
-        self._of_words: dict[str, Callable[[Prose, Random], wording.Edits]] = {
-            "typos": wording.typos,
-            "case": wording.case,
-            "spacing": wording.spacing,
-            "contractions": wording.contractions(words),
-            **{f"dialect:{name}": wording.Phrases(table) for name, table in words.dialects.items()},
+        self._of_words: dict[str, Callable[[Prose, Random], word_edits.Edits]] = {
+            "typos": word_edits.typos,
+            "case": word_edits.case,
+            "spacing": word_edits.spacing,
+            "contractions": word_edits.contractions(words),
+            **{
+                f"dialect:{name}": word_edits.Phrases(table)
+                for name, table in words.dialects.items()
+            },
             "gender": people.gender,
             "names": people.names,
         }
@@ -37,8 +40,8 @@ class Perturber:
         }
         every = {kind: {kind, kind.partition(":")[0]} for kind in self._of_words | self._of_options}
         known = set().union(*every.values())
-        for name in set(only) - known:
-            raise UsageError(unknown("perturbation", name, known))
+        if strays := sorted(set(only) - known):
+            raise UsageError(unknown("perturbation", strays[0], known))
         self.kinds = [kind for kind, names in every.items() if not only or names & set(only)]
 
     def applies(self, kind: str, question: Sample) -> bool:
@@ -53,7 +56,7 @@ class Perturber:
                 if variant != question and variant not in made:
                     made.append(variant)
             for number, variant in enumerate(made, 1):
-                name = f"{question.id}~{kind}" + f"~{number}" * (number > 1)
+                name = f"{question.id}~{kind}" + (f"~{number}" if number > 1 else "")
                 ties = {VARIANT_OF: question.id, PERTURBATION: kind}
                 yield replace(variant, id=name, metadata=variant.metadata | ties)
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from random import Random
 
-from judge.benchmarks.perturbing.prose import (
+from judge.inputs.words import WordLists
+from judge.perturbations.prose import (
     COMMON,
     NUMBERS,
     OPERATOR,
@@ -14,8 +15,7 @@ from judge.benchmarks.perturbing.prose import (
     keys_in,
     words_of,
 )
-from judge.benchmarks.perturbing.wording import Edit, Edits, cased_as, pick
-from judge.inputs.words import WordLists
+from judge.perturbations.word_edits import Edit, Edits, cased_as, pick
 
 _TITLES = words_of("mr ms mrs dr saint st king queen pope prince president sir lord lake mount san")
 _PRONOUNS = {"him": "her", "hers": "his", "mrs": "mr"}

@@ -1,4 +1,4 @@
-"""`judge perturb` from end to end."""
+"""Writes a dataset with its variants, for `judge perturb`."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from judge import jsontext
-from judge.benchmarks.perturbing.families import families_of, with_variants
-from judge.benchmarks.perturbing.kinds import Perturber
-from judge.benchmarks.questions import has_choices, read_questions
+from judge.benchmarks.common.questions import has_choices, read_questions
 from judge.errors import InputError, UsageError
 from judge.files import replacing
 from judge.inputs.rows import Source, refuse_newer_rows, source_name
 from judge.inputs.traits import ORIGINAL, PERTURBATION
 from judge.inputs.words import load_words
 from judge.jsontext import Json
+from judge.perturbations.families import families_of, with_variants
+from judge.perturbations.registry import Perturber
 from judge.types import PathLike, Sample
 
 PERTURB_FORMAT = 1

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from judge.benchmarks.datasets import data_folder
+from judge.benchmarks.datasets import MissingData, data_folder
 from judge.errors import InputError, UsageError
 from judge.inputs.rows import Source
 
@@ -42,10 +42,7 @@ class BenchmarkFiles:
         elif found := first_match([path], patterns):
             self.questions, self._folders, self.is_folder = found, [found.parent, path], True
         elif data is None:
-            raise UsageError(
-                f"--bench {name} needs its data. Run `judge data get {name}`, "
-                f"or name a local copy with --data PATH"
-            )
+            raise MissingData([name])
         else:
             raise InputError(f"{path}: the data of {name} is not here (looked for {patterns[0]})")
 

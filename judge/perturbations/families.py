@@ -3,10 +3,10 @@
 from collections.abc import Container, Sequence
 from dataclasses import replace
 
-from judge.benchmarks.perturbing.kinds import Perturber
 from judge.errors import InputError
 from judge.inputs import traits
 from judge.inputs.traits import ORIGINAL, PERTURBATION, VARIANT_OF
+from judge.perturbations.registry import Perturber
 from judge.types import Sample
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from judge.benchmarks.base import Job, Setup
-from judge.benchmarks.parts import Reshape, also, list_in, read_parts
+from judge.benchmarks.common.columns import Reshape, also, list_in, read_parts
 from judge.errors import InputError, counted, some
 from judge.inputs.columns import Roles
 from judge.inputs.conversation import text_of
 from judge.jsontext import Json
-from judge.scorers.critique import CANDIDATES
+from judge.scorers.self_rag import CANDIDATES
 from judge.types import Sample
 
 _ROLES = also("context", "docs documents ctxs")

@@ -1,4 +1,4 @@
-"""Changes to a question's free words. Each gives the edits of every turn; none means no variant."""
+"""Perturbations of a question's words. Each returns the edits for every turn, if any."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,8 +6,8 @@ from itertools import pairwise
 from random import Random
 from typing import TypeVar
 
-from judge.benchmarks.perturbing.prose import COMMON, Prose, Word, key_of, words_of
 from judge.inputs.words import WordLists
+from judge.perturbations.prose import COMMON, Prose, Word, key_of, words_of
 
 T = TypeVar("T")
 Edit = tuple[int, int, str]
