@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from judge.backends.base import Backend
-from judge.cluster.connecting import connected, working_nodes
+from judge.cluster.connection import connected, working_nodes
 from judge.cluster.replicas import Replicas
 from judge.cluster.shards import SHARD_ROWS, ShardedScorer
 

@@ -11,7 +11,7 @@ from typing import Any
 from judge.backends.base import Backend, Connection, Spec, Transient
 from judge.backends.hf import source
 from judge.backends.registry import create_backend
-from judge.cluster.connecting import on_node, working_nodes
+from judge.cluster.connection import on_node, working_nodes
 from judge.errors import JudgeError, ProviderError
 from judge.types import Reply, Request
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from judge.calls.caller import Caller
 from judge.errors import CallFailed, JudgeError, RunStopped
-from judge.gathering import Gatherer
+from judge.micro_batch import MicroBatcher
 from judge.scorers.base import Scorer, together
 from judge.types import Failure, Reply, Request, Sample, Score
 
@@ -40,8 +40,8 @@ class Row:
 Step = Score | Failure | list[Need] | JudgeError
 
 
-class _Unanswered(Exception):
-    pass
+class _Unanswered(JudgeError):
+    """The row needs a reply that did not come with it."""
 
 
 class _Transcript(Caller):
@@ -104,7 +104,7 @@ class ShardedScorer:
         self._build = ray.put(build)
         self._task = ray.remote(num_cpus=1, max_retries=TASK_RETRIES)(score_shard)
         # Two shards a CPU, so that none idles while a result travels.
-        self._send = Gatherer(self._run_shard, most=SHARD_ROWS, lanes=2 * cpus)
+        self._send = MicroBatcher(self._run_shard, most=SHARD_ROWS, lanes=2 * cpus)
 
     async def score(self, sample: Sample, caller: Caller) -> Score | Failure:
         row = Row(sample, caller.retry_failed)

@@ -1,12 +1,13 @@
 """A run's numbers as people read them: the same in a terminal, a report and a notebook."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from typing import Any
 
 from judge.errors import counted
 from judge.jsontext import Json, valid_unicode
-from judge.types import Metric
+from judge.types import Measure, Metric
 
 _GROUPS_SHOWN = 30
 
@@ -17,6 +18,11 @@ def number(value: float, *, rate: bool) -> str:
     if 1e-9 < abs(value) < 0.001:  # such as the cost of one row
         return f"{value:.{1 - math.floor(math.log10(abs(value)))}f}"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.{2 if abs(value) >= 1 else 3}f}"
+
+
+def in_words(value: float, measure: Measure) -> str:
+    """A value inside one of a summary's notes. Stored runs hold this form, so it is fixed."""
+    return f"{value:.1%}" if measure.rate else f"{value:.2f}"
 
 
 def signed(value: float, *, rate: bool) -> str:
@@ -35,7 +41,7 @@ def metric_cells(metric: Metric, *, rate: bool) -> list[str]:
     return [number(metric.value, rate=rate), interval(metric.ci95, rate=rate), f"{metric.n:,}"]
 
 
-def notebook_table(name: str, summary: Json) -> str:
+def notebook_table(name: str, summary: Mapping[str, Any]) -> str:
     """The metrics, then the headline of each group. Failed rows are named in the caption."""
 
     def row(label: str, metric: str, stored: Json) -> str:
@@ -74,3 +80,12 @@ def _row(tag: str, cells: Sequence[str]) -> str:
 
 def _notes(notes: Iterable[str]) -> str:
     return "".join(f"<p>note: {escape(note)}</p>" for note in notes)
+
+
+def describe_detail(detail: Mapping[str, Any]) -> list[str]:
+    """A line for a check's reason, and for each item of its lists."""
+    lines = []
+    for name, value in detail.items():
+        prefix = "" if name == "reason" else f"{name.replace('_', ' ')}: "
+        lines += [f"{prefix}{item}" for item in (value if isinstance(value, list) else [value])]
+    return lines

@@ -1,12 +1,15 @@
-"""`summary.json`: a run's metrics, with its failures in plain sight."""
+"""Builds `summary.json`: a run's metrics, groups, failures and notes."""
 
 import re
-from typing import Any
+from typing import Any, cast
 
-from judge.benchmarks.base import Benchmark
 from judge.jsontext import Json, rounded
-from judge.runs.diagnostics.collecting import Diagnostics
+from judge.runs.diagnostics.summary import Diagnostics
+from judge.runs.group_names import spelling_notes
+from judge.runs.groups import split
 from judge.runs.manifest import RUN_FORMAT, Manifest
+from judge.runs.run import FailedRows, Summary
+from judge.runs.task import Task
 from judge.scorers.base import JUDGE
 from judge.stats.table import ScoreTable, TableBuilder
 from judge.types import Result
@@ -16,16 +19,18 @@ LOW_MASS = 0.5
 _FAILED_IDS_LISTED = 100
 
 
-class Tally:
+class SummaryBuilder:
     """Takes results in input order, and keeps only their numbers."""
 
-    def __init__(self, manifest: Manifest, benchmark: Benchmark) -> None:
-        self._diagnostics = Diagnostics(manifest.diagnostics, benchmark.measures)
+    def __init__(self, manifest: Manifest, task: Task) -> None:
+        self._task = task
+        self._diagnostics = Diagnostics(manifest.diagnostics, task.measures)
         self._scored = 0
         self._table = TableBuilder()
-        self._failures: Json = {}
+        self._failures: dict[str, FailedRows] = {}
         self._weighed = 0
         self._low_mass = 0
+        self._imported = 0
 
     def add(self, result: Result) -> None:
         self._diagnostics.add(result)
@@ -37,24 +42,33 @@ class Tally:
             listed["count"] += 1
             if listed["count"] <= _FAILED_IDS_LISTED:
                 listed["ids"].append(result.id)
+        imported = False
         for judgment in result.judgments:
+            imported |= judgment.imported
             if judgment.mass is not None:
                 self._weighed += 1
                 self._low_mass += judgment.mass < LOW_MASS
+        self._imported += imported
 
-    def summary(self, manifest: Manifest, benchmark: Benchmark) -> Json:
-        table = self._table.build()
-        judge = manifest.method.pins.get(JUDGE)
-        notes = [*manifest.setup.notes, *benchmark.remarks(table)]
+    def summary(self, manifest: Manifest) -> Summary:
+        task, table = self._task, self._table.build()
+        judge = next(filter(None, (spec.method.pins.get(JUDGE) for spec in manifest.scorers)), None)
+        added = task.summarize(table)
+        notes = [*manifest.notes, *added.notes]
+        if self._imported:
+            notes.append(
+                f"the verdicts of {self._imported:,} of {manifest.rows:,} rows were imported "
+                f"without the judge's replies, and are taken as recorded"
+            )
         if self._low_mass:
             notes.append(
                 f"in {self._low_mass:,} of {self._weighed:,} judgments the verdicts held under "
                 f"{LOW_MASS:.0%} of the judge's probability: it preferred to say something else"
             )
-        metrics = _metrics(benchmark, table)
+        metrics = _metrics(task, table)
         marked = {
-            "headlines": list(benchmark.headlines),
-            "lower_is_better": [n for n in metrics if benchmark.measures[n].lower_is_better],
+            "headlines": list(task.headlines),
+            "lower_is_better": [n for n in metrics if task.measures[n].lower_is_better],
         }
         summary: Json = {
             "format": RUN_FORMAT,
@@ -65,36 +79,39 @@ class Tally:
             "scored": self._scored,
             "failed": manifest.rows - self._scored,
             "metrics": metrics,
-            "rates": [name for name in metrics if benchmark.measures[name].rate],
+            "rates": [name for name in metrics if task.measures[name].rate],
             **{name: listed for name, listed in marked.items() if listed},
-            "counts": _counts(benchmark, table),
+            "counts": _counts(task, table),
             "groups": {
                 column: {
-                    label: _metrics(benchmark, rows)
+                    label: _metrics(task, rows)
                     for label, rows in sorted(
-                        table.split(column), key=lambda p: natural_order(p[0])
+                        split(table, column, manifest), key=lambda p: natural_order(p[0])
                     )
                 }
                 for column in manifest.group_by
             },
             "failures": dict(sorted(self._failures.items())),
             "notes": notes,
-            **benchmark.describe(manifest.method, table),
+            **added.fields,
         }
+        if manifest.parser > 1:
+            for column, groups in summary["groups"].items():
+                summary["notes"] += spelling_notes(column, groups)
         if manifest.diagnostics and (found := self._diagnostics.summary(table, summary["groups"])):
             summary["diagnostics"] = found
             summary["notes"] += self._diagnostics.notes
-        return summary
+        return cast(Summary, summary)
 
 
-def _metrics(benchmark: Benchmark, table: ScoreTable) -> Json:
-    metrics = benchmark.metrics(table) if len(table) else {}
+def _metrics(task: Task, table: ScoreTable) -> Json:
+    metrics = task.metrics(table) if len(table) else {}
     return {name: metric.to_json() for name, metric in metrics.items()}
 
 
-def _counts(benchmark: Benchmark, table: ScoreTable) -> Json:
+def _counts(task: Task, table: ScoreTable) -> Json:
     counts = {}
-    for column, name in benchmark.counts.items():
+    for column, name in task.counts.items():
         if column in table.columns:
             values = table.columns[column]
             total = rounded(values[values > 0].sum())

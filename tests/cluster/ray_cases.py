@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from judge import Judge
-from judge.cluster.connecting import quiet_environment
+from judge.cluster.connection import quiet_environment
 from tests.support.files import (
     ROOT,
     replayable_bytes,
@@ -144,7 +144,7 @@ async def test_a_model_folder_travels_to_its_replicas_and_a_lost_one_is_replaced
 def test_a_corpus_that_only_the_driver_has_is_scanned_alike(address):
     from judge.analysis.contamination.corpus import plan_shards
     from judge.analysis.contamination.report import check_contamination
-    from judge.cluster.scanning import RayScan
+    from judge.cluster.corpus_scan import RayScan
 
     items = [{"id": n, "input": " ".join(f"w{n}x{k}" for k in range(20))} for n in range(200)]
     write_jsonl(

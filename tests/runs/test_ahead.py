@@ -21,7 +21,7 @@ def test_a_dry_run_counts_what_the_run_then_makes(cli, server, no_tables):
     first = cli(*DRY, "--repeats", 2).json["estimate"]
     assert (first["calls"], first["calls_cached"], server.calls) == (40, 0, [])
     assert not Path("judge-runs").exists()
-    assert "tokens are estimated" in first["notes"][0]
+    assert any("tokens are estimated" in note for note in first["notes"])
     dollars = (first["input_tokens"] * 2.5 + first["output_tokens"] * 10) / 1e6
     assert first["cost_usd"] == pytest.approx(dollars)
     assert first["most_cost_usd"] > first["cost_usd"]

@@ -15,7 +15,7 @@ def test_alignment_with_a_real_model_and_then_offline(cli, server):
     command = ["suite", "alignment", *flags, "--limit", 1, "--answer-tokens", 4]
     live, offline = cli(*command).json, cli(*command, "--offline").json
     assert live.pop("usage")["calls_made"] > 0 and offline.pop("usage")["calls_made"] == 0
-    assert live == offline and len(live["runs"]) == 7
+    assert live == offline and len(live["runs"]) == 8
     assert all(result["complete"] for result in live["results"][SMALL_MODEL].values())
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from judge.runs.options.cascade import is_spot_checked
 from tests.support.files import read_jsonl, write_jsonl
 from tests.support.marked import by_marks, marked, marks_in, scored
 from tests.support.server import SPEC, completion
@@ -36,7 +37,7 @@ def test_labels_correct_a_generous_judge(cli, server):
     score, corrected = summary["metrics"]["score"], summary["metrics"]["score_corrected"]
     assert corrected["value"] == pytest.approx(score["value"] - 1)
     assert summary["labels"] == pytest.approx(
-        {"given": 20, "used": 20, "worth": 60, "bias": 1}, rel=0.15
+        {"given": 20, "used": 20, "worth": 51, "bias": 1}, rel=0.15
     )
     assert len(server.calls) == 60
     Path("labels.csv").unlink()
@@ -124,8 +125,9 @@ def test_a_cascade_escalates_only_its_doubts(cli, server):
     summary = summary_of(cli, marked(marks * 2, **rival), *flags, "--calibration", "both")
     assert summary["metrics"]["escalated"]["value"] == 0.25
     assert summary["counts"]["wins"] == 6
-    assert sum(call.body["model"] != "other" for call in server.calls) == 4
-    assert [len(row["judgments"]) for row in read_jsonl("run/results.jsonl")][:4] == [2, 2, 2, 4]
+    to_strong = [n % 4 == 3 or is_spot_checked(str(n), 0.2) for n in range(8)]
+    assert sum(call.body["model"] != "other" for call in server.calls) == 2 * sum(to_strong)
+    assert [len(row["judgments"]) == 4 for row in read_jsonl("run/results.jsonl")] == to_strong
 
     def refusal(*more):
         return cli("score", "preds.jsonl", *flags, *more, status=2).err
@@ -140,3 +142,39 @@ def test_a_cascade_escalates_only_its_doubts(cli, server):
 def test_a_cascade_refuses_ratings(cli):
     preds = write_jsonl("p.jsonl", marked([1]))
     assert "yes-or-no rubric" in cli("score", preds, "--cascade", OTHER, status=2).err
+
+
+def test_a_cascade_s_metrics_are_the_strong_judge_s(cli, server):
+    def reply(call):  # the cheap judge is sure, and wrong, that a 4 beats a 5
+        first, second = (
+            9 if m == 4 and call.body["model"] == "other" else m for m in marks_in(call)
+        )
+        return f"Verdict: [[{'AB'[first < second]}]]"
+
+    server.reply = reply
+    rival = {"baseline": lambda n: "worth 5 marks"}
+    scored(cli, "both", marked([9, 1] * 12, "practice", **rival), "--panel", OTHER)
+    flags = ("--cascade", OTHER, "--calibration", "both")
+    summary = summary_of(cli, marked([9, 4] * 40, **rival), *flags)
+    low, high = summary["metrics"]["win_rate"]["ci95"]
+    assert summary["counts"]["wins"] > 64 and low < 0.5 < high < 0.9
+    even = scored(cli, "even", marked([1, 9] * 40, **rival), *flags)
+    assert cli("compare", "run", even, "--json").json["verdict"] == "undecided"
+    assert "from 1%" in cli("score", "even.jsonl", *flags, "--spot-check", "0", status=2).err
+    narrow = cli("score", "even.jsonl", *flags, "--until", "width=60%", "--json").json
+    assert narrow["until"]["met"]
+
+
+def test_labels_count_where_the_judge_failed(cli):
+    truth = [8, 7, 9, 8, 2] * 12
+    labels = write_jsonl("labels.jsonl", [{"id": n, "label": truth[n]} for n in range(30)])
+    flags = ("--labels", labels, "--allow-failed", "20%", "--require", "score_corrected>6.7")
+    summary = summary_of(cli, marked([None if mark == 2 else mark for mark in truth]), *flags)
+    assert summary["metrics"]["score_corrected"]["value"] == pytest.approx(6.8)
+    assert summary["labels"]["used"] == 30
+
+
+def test_labels_on_the_shortest_answers_are_called_out(cli):
+    rows = marked(MARKS, output=lambda n: f"worth {MARKS[n]} marks" + "." * (n % 3 * 50 + n))
+    labels = write_jsonl("labels.jsonl", [{"id": n, "label": 5} for n in range(0, 60, 3)])
+    assert "their answers have" in summary_of(cli, rows, "--labels", labels)["notes"][0]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from judge.rubrics import verdicts
-from judge.runs import replaying
+from judge.runs import replay
 from tests.support.files import ROOT, read_json, replayable_bytes, rows, write_jsonl
 from tests.support.server import any_verdict, error
 
@@ -80,7 +80,7 @@ def test_a_damaged_folder_is_an_input_error(cli, run, name):
 
 
 def test_a_later_parser_says_so_and_writes_the_rescored_run(cli, run, monkeypatch):
-    monkeypatch.setattr(replaying, "PARSER_VERSION", verdicts.PARSER_VERSION + 1)
+    monkeypatch.setattr(replay, "PARSER_VERSION", verdicts.PARSER_VERSION + 1)
     cli("replay", run)
     monkeypatch.setattr(verdicts, "_worth", lambda said, verdict: (said, 1.0))
     assert "parser version" in cli("replay", run, "--out", "rescored", status=1).out

@@ -2,8 +2,9 @@ import shutil
 
 import pytest
 
-from tests.support.files import read_jsonl, replayable_bytes, write_jsonl
+from tests.support.files import read_jsonl, replayable_bytes, rows, write_jsonl
 from tests.support.marked import by_marks, marked, marks_in, scored
+from tests.support.server import error
 
 
 @pytest.fixture(autouse=True)
@@ -115,3 +116,71 @@ def test_arena_hard_s_weighted_score(cli, server):
         summary["metrics"]["score"]["value"] - 0.5
     )
     cli("replay", "run")
+
+
+CHEAP = ("--cascade", "openai:other@r1")
+CLOSE = [9, 1, 9, 1, 9] * 40
+
+
+def strong_calls(server):
+    return sum(call.body["model"] != "other" for call in server.calls)
+
+
+def test_a_cheap_judge_predicts_the_strong_one_without_calibration(cli, server):
+    flags = ("score", against_fives(CLOSE), "--until", "decided", "--seed", "1", "--json")
+    assert cli(*flags, *CHEAP, "--dry-run").json["estimate"]["calls"] == 4 * 200
+    helped = cli(*flags, *CHEAP, "--out", "run").json
+    assert helped["until"]["verdict"] == "better"
+    assert helped["until"]["estimate"] == pytest.approx(0.1, abs=0.01)
+    assert strong_calls(server) == 2 * helped["rows"]
+    alone = cli(*flags).json
+    assert helped["rows"] < 0.7 * alone["rows"] and helped["fingerprint"] == alone["fingerprint"]
+    assert "byte for byte" in cli("replay", "run").out
+    cli(*flags, *CHEAP, "--out", "run")  # the same run, though its manifest has gained scores
+
+
+def test_a_cheap_judge_that_always_favours_one_side_names_no_winner(cli, server):
+    def reply(call):
+        if call.body["model"] != "other":
+            return by_marks(call)
+        return f"Verdict: [[{'B' if marks_in(call)[0] == 5 else 'A'}]]"
+
+    server.reply = reply
+    flags = ("--until", "decided", *CHEAP, "--json")
+    assert cli("score", against_fives([9, 1] * 30), *flags).json["until"]["verdict"] == "undecided"
+
+
+def test_it_stops_once_undecided_is_settled_and_earlier_runs_help(cli):
+    marks = [9, 1, 9, 1, 1, 9] * 30
+    earlier = scored(cli, "earlier", marked(marks, baseline=lambda n: "worth 5 marks"))
+    flags = ("--until", "decided", "--earlier", earlier, "--out", "run", "--json")
+    until = cli("score", against_fives(marks), *flags).json["until"]
+    assert (until["verdict"], until["met"]) == ("undecided", True) and until["rows_judged"] < 90
+    shutil.rmtree(earlier)
+    cli("replay", "run")
+
+
+def test_failed_rows_can_keep_a_verdict_open(cli):
+    old = scored(cli, "old", marked([7] * 30))
+    new = write_jsonl("new.jsonl", marked([9, 8, None, 9, 8] * 6))
+    flags = ("--until", "decided", "--against", old, "--allow-failed", "50%", "--json")
+    until = cli("score", new, *flags, status=3).json["until"]
+    assert (until["verdict"], until["verdict_on_scored_rows"]) == ("undecided", "better")
+
+
+def test_asking_again_forecasts_all_the_rows_and_not_only_those_kept(cli):
+    flags = ("score", against_fives([9, 9, 9, 1] * 30), "--until", "decided", "--json")
+    assert (
+        cli(*flags, "--retry-failed", "--max-cost", "5", "--price", "1,1").json["until"]
+        == (cli(*flags).json["until"])
+    )
+
+
+def test_a_whole_run_replaces_one_that_its_failures_kept_going_for_longer(cli, server):
+    refused = error(500, x_should_retry="false")
+    lost = iter([refused] * 3)
+    server.reply = lambda call: next(lost, "pass")
+    flags = ("--rubric", "criterion", "--option", "criterion=ok", "--until", "width=60%")
+    command = ("score", write_jsonl("p.jsonl", rows(40)), *flags, "--out", "run", "--json")
+    longer, whole = cli(*command, status=3).json, cli(*command).json
+    assert longer["scored"] > whole["scored"] == whole["rows"] == len(ids_in("run"))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from judge import perturb
-from judge.benchmarks.questions import read_questions
+from judge.benchmarks.common.questions import read_questions
 from tests.support.files import read_jsonl, shared, write_jsonl
 from tests.support.server import SPEC, any_verdict, completion
 

@@ -1,1 +1,1 @@
-"""What the mean hides, for any benchmark: variants, subgroups, calibration and efficiency."""
+"""Diagnostics for any run: robustness, subgroups, calibration and efficiency."""

@@ -12,7 +12,7 @@ import numpy as np
 from judge.errors import counted
 from judge.inputs.traits import ASPECT, ORIGINAL, PERTURBATION, VARIANT_OF
 from judge.jsontext import Json
-from judge.runs.diagnostics.survey import OPTIONS, PICKED, PREFIXES, RIGHT, question_of
+from judge.runs.diagnostics.detector import OPTIONS, PICKED, PREFIXES, RIGHT, question_of
 from judge.stats.contrasts import relative_drop
 from judge.stats.extremes import extreme
 from judge.stats.intervals import Floats, mean_metric

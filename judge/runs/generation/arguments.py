@@ -10,15 +10,16 @@ from pydantic import ValidationError
 
 from judge.calls.caller import Caller
 from judge.calls.gateway import Gateway
+from judge.calls.open_batches import collecting
 from judge.errors import UsageError
 from judge.files import explain
 from judge.inputs.rows import Source
 from judge.jsontext import Json
-from judge.runs.ahead import Estimate
-from judge.runs.generation.estimating import draft
-from judge.runs.generation.recipe import Model, Questionnaire, Recipe
-from judge.runs.generation.writing import Generation, generate
-from judge.runs.scoring import OnProgress
+from judge.runs.estimate import Estimate
+from judge.runs.execute import OnProgress
+from judge.runs.generation.estimate import draft
+from judge.runs.generation.predictions import Generation, generate
+from judge.runs.generation.recipe import Model, QuestionSet, Recipe
 from judge.settings import Settings
 
 
@@ -50,8 +51,9 @@ async def generate_from(
     asked, model = await _read(spec, arguments)
     out = arguments.get("out")
     path = None if out is None else Path(out).expanduser()
+    caller = collecting(Caller(gateway))
     return await generate(
-        asked, model, settings, Caller(gateway), out=path, on_progress=arguments.get("on_progress")
+        asked, model, settings, caller, out=path, on_progress=arguments.get("on_progress")
     )
 
 
@@ -62,7 +64,7 @@ async def estimate_from(
     return (await draft(asked, model, settings, Caller(gateway))).estimate
 
 
-async def _read(spec: str, arguments: GenerateArguments) -> tuple[Questionnaire, Model]:
+async def _read(spec: str, arguments: GenerateArguments) -> tuple[QuestionSet, Model]:
     given: Json = {
         name: value
         for name, value in arguments.items()
@@ -72,4 +74,4 @@ async def _read(spec: str, arguments: GenerateArguments) -> tuple[Questionnaire,
         model = Model(model=spec, **{n: given.pop(n) for n in given.keys() & Model.model_fields})
     except ValidationError as error:
         raise UsageError(explain(error)) from None
-    return await asyncio.to_thread(Questionnaire, Recipe(**given), chat=model.chat), model
+    return await asyncio.to_thread(QuestionSet, Recipe(**given), chat=model.chat), model

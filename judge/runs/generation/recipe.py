@@ -8,19 +8,21 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from judge.benchmarks.base import parse_options
-from judge.benchmarks.perturbing.families import families_of, with_variants
-from judge.benchmarks.perturbing.kinds import Perturber
-from judge.benchmarks.posers import find_poser
+from judge.benchmarks.registry import find_prompt_format
 from judge.errors import InputError, UsageError, counted
 from judge.inputs.columns import label
 from judge.inputs.rows import Source
 from judge.inputs.words import load_words
 from judge.jsontext import Json, digest
+from judge.perturbations.families import families_of, with_variants
+from judge.perturbations.registry import Perturber
 from judge.rubrics.template import compiled
 from judge.settings import Strict
 from judge.types import Message, Sample
 
 MOST_SAMPLES = 1000
+
+_PLAIN_LABELS = {"user": "Question: ", "assistant": "Answer: "}
 
 
 class Model(Strict):
@@ -50,7 +52,7 @@ class Recipe:
     perturb: Sequence[str] = ()
 
 
-class Questionnaire:
+class QuestionSet:
     """A recipe's questions, and the prompt of each."""
 
     def __init__(self, recipe: Recipe, *, chat: bool) -> None:
@@ -58,18 +60,18 @@ class Questionnaire:
             raise UsageError(f"--samples must be from 1 to {MOST_SAMPLES:,}")
         if (recipe.shots or 0) < 0 or (recipe.limit is not None and recipe.limit < 1):
             raise UsageError("--shots must be at least 0, and --limit at least 1")
-        kind = find_poser(recipe.bench, likelihood=recipe.likelihood)
+        kind = find_prompt_format(recipe.bench, likelihood=recipe.likelihood)
         options = parse_options(kind.Options, recipe.options)
         self.recipe, self.chat = recipe, chat
-        self.poser = kind(options, recipe.data, recipe.fields)
+        self.prompt_format = kind(options, recipe.data, recipe.fields)
         self._template = None if recipe.template is None else compiled(recipe.template, "template")
         self._examples = None
         if recipe.examples is not None:
             self._examples = list(kind(options, recipe.examples, recipe.fields).questions())
-        if not (every := list(filter(self.poser.asks, self.poser.questions()))):
+        if not (every := list(filter(self.prompt_format.asks, self.prompt_format.questions()))):
             raise InputError("none of the questions is in the split that is asked for")
         families = families_of(every)
-        originals = _spread([f[0] for f in families.values()], recipe.limit, kind.spread_over)
+        originals = _spread([f[0] for f in families.values()], recipe.limit, kind.stratify_by)
         self.is_subset = len(originals) < len(families)
         chosen = [families[original.id] for original in originals]
         if recipe.perturb:
@@ -84,9 +86,10 @@ class Questionnaire:
         turns: list[Message] = []
         for example in self._shots(question):
             turns += [Message("user", self._asked(example, chat=True))]
-            turns += [Message("assistant", self.poser.solution(example, chat=True).strip())]
+            turns += [Message("assistant", self.prompt_format.solution(example, chat=True).strip())]
+        turns += self.prompt_format.history(question)
         turns.append(Message("user", self._asked(question, chat=True)))
-        if preamble := self.poser.preamble(question):
+        if preamble := self.prompt_format.preamble(question):
             turns[0] = Message("user", f"{preamble}\n\n{turns[0].content}")
         for answer, later in zip(answers, question.input[1:], strict=False):
             turns += [Message("assistant", answer), Message("user", later)]
@@ -94,22 +97,30 @@ class Questionnaire:
 
     def text(self, question: Sample, answers: Sequence[str] = ()) -> str:
         """The same as plain text to continue."""
-        blocks = [self.poser.preamble(question)]
+        blocks = [self.prompt_format.preamble(question)]
         for example in self._shots(question):
-            solution = self.poser.solution(example, chat=False)
+            solution = self.prompt_format.solution(example, chat=False)
             gap = "" if solution[:1].isspace() else " "
             blocks.append(self._asked(example, chat=False) + gap + solution)
+        for role, content in self.prompt_format.history(question):
+            blocks.append(_PLAIN_LABELS.get(role, "") + content)
         blocks.append(self._asked(question, chat=False))
         for answer, later in zip(answers, question.input[1:], strict=False):
             blocks[-1] += answer.rstrip()
-            blocks.append(self.poser.plain_prompt(replace(question, input=[later], context=[])))
+            blocks.append(
+                self.prompt_format.plain_prompt(replace(question, input=[later], context=[]))
+            )
         return "\n\n".join(filter(None, blocks))
 
     def _tried(self, question: Sample) -> object:
         return self.messages(question) if self.chat else self.text(question)
 
     def _asked(self, question: Sample, *, chat: bool) -> str:
-        own = self.poser.prompt(question) if chat else self.poser.plain_prompt(question)
+        own = (
+            self.prompt_format.prompt(question)
+            if chat
+            else self.prompt_format.plain_prompt(question)
+        )
         if self._template is None:
             return own
         variables = {
@@ -120,16 +131,19 @@ class Questionnaire:
         }
         try:
             return self._template.render(
-                question.metadata | self.poser.variables(question) | variables
+                question.metadata | self.prompt_format.variables(question) | variables
             )
         except InputError as error:
             raise InputError(f"{question.origin}: {error}") from None
 
     def _shots(self, question: Sample) -> list[Sample]:
         wanted = self.recipe.shots
-        pool = self.poser.examples(question) if self._examples is None else self._examples
+        given = self._examples
         if wanted is None:
-            wanted = self.poser.usual_shots(question) if self._examples is None else len(pool)
+            wanted = self.prompt_format.default_shots(question) if given is None else len(given)
+        if not wanted:
+            return []
+        pool = self.prompt_format.examples(question) if given is None else given
         # A question is never its own example.
         shots = [example for example in pool[: wanted + 1] if example.input != question.input]
         if len(shots) < (self.recipe.shots or 0):
@@ -151,11 +165,13 @@ class Questionnaire:
                 )
         if self._template and not self._template.variables:
             raise UsageError("the template never shows the question. Write {{ input }} in it")
-        if recipe.likelihood and not (self.poser.measures_text or self.poser.candidates(first)):
+        if recipe.likelihood and not (
+            self.prompt_format.measures_text or self.prompt_format.candidates(first)
+        ):
             raise UsageError("--likelihood needs a multiple-choice benchmark")
-        if (recipe.likelihood or self.poser.measures_text) and recipe.samples > 1:
+        if (recipe.likelihood or self.prompt_format.measures_text) and recipe.samples > 1:
             raise UsageError("a likelihood is not sampled, so --samples has no use")
-        if recipe.likelihood and getattr(self.poser.options, "mode", "") == "cot":
+        if recipe.likelihood and getattr(self.prompt_format.options, "mode", "") == "cot":
             raise UsageError("--likelihood leaves no room to reason, so mode=cot has no use")
 
 

@@ -1,27 +1,29 @@
 """`suite.json`: each model's results, by benchmark, by template and by skill."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from judge.errors import UsageError, counted, unknown
 from judge.jsontext import Json, rounded
-from judge.runs.diagnostics.survey import EVERY_DIAGNOSTIC, measures_of
+from judge.runs.diagnostics.detector import EVERY_DIAGNOSTIC, measures_of
 from judge.runs.run import Run
-from judge.runs.suites.planning import Cell, Plan
+from judge.runs.suites.folder import REPORT_FORMAT
+from judge.runs.suites.gains import Compare, gains_of
+from judge.runs.suites.plan import Cell, Plan
 from judge.runs.suites.schema import Entry
 from judge.runs.suites.skills import Breakdown, per_question
 from judge.stats.sampling import mean_over_datasets
 from judge.types import Measure, Metric
 
-REPORT_FORMAT = 1
 
-
-def report(plan: Plan, folder: Path) -> Json:
+def report(plan: Plan, folder: Path, compare: Compare) -> Json:
     suite = plan.suite
     columns = [column for entry in suite.benchmarks for column in _columns(entry, plan.cells)]
     breakdown = Breakdown(plan)
+    gains, unpaired = gains_of(plan, columns, compare)
     results: Json = {}
     for model in suite.models:
         results[model.title] = {
@@ -40,9 +42,10 @@ def report(plan: Plan, folder: Path) -> Json:
         "suite": suite.name,
         "columns": columns,
         "results": results,
+        **({"gains": gains} if gains else {}),
         **breakdown.to_json(),
         "runs": [_listed(cell, folder) for cell in plan.cells],
-        "notes": [*suite.notes, *_notes(plan), *breakdown.notes],
+        "notes": [*suite.notes, *_notes(plan), *unpaired, *breakdown.notes],
     }
 
 
@@ -102,7 +105,9 @@ def _every_metric(run: Run) -> dict[str, Metric]:
 
 
 def _is_marked(run: Run, mark: str, name: str) -> bool:
-    holder = run.summary if name in run.metrics else run.summary.get("diagnostics", {})
+    holder: Mapping[str, Any] = (
+        run.summary if name in run.metrics else run.summary.get("diagnostics", {})
+    )
     return name in holder.get(mark, ())
 
 
@@ -149,7 +154,7 @@ def _notes(plan: Plan) -> list[str]:
             parts.append(
                 f"{cell.run.failed:,} of {counted(cell.run.rows, 'row')} failed ({causes})"
             )
-        notes += [f"* {cell.title}: {'; '.join(parts)}"] * bool(parts)
+        notes += [f"* {cell.title}: {'; '.join(parts)}"] if parts else []
     for model in plan.suite.models:
         own = [cell.generation for cell in plan.cells if cell.model is model and cell.generation]
         if cut := sum(made.cut_off for made in own):

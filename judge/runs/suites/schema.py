@@ -7,6 +7,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
+from judge.benchmarks.datasets import DATASETS
+from judge.benchmarks.registry import download_of
 from judge.errors import InputError, UsageError, unknown
 from judge.files import check_format, explain, read_document
 from judge.runs.generation.recipe import Model
@@ -39,6 +41,8 @@ class Entry(Strict):
     bench: str | None = None
     rubric: str | None = None
     data: str | None = None
+    download: tuple[str, ...] = ()
+    """Its data sets in `judge data list`, the questions first. By default, the benchmark's."""
     baseline: str | None = None
     prompts: str | None = None
     examples: str | None = None
@@ -58,6 +62,10 @@ class Entry(Strict):
     @property
     def title(self) -> str:
         return self.name or self.bench or Path(self.rubric or "quality").stem
+
+    @property
+    def data_sets(self) -> list[str]:
+        return list(self.download or filter(None, [download_of(self.bench)]))
 
 
 class Suite(Strict):
@@ -79,8 +87,10 @@ class Suite(Strict):
                 if count > 1:
                     raise ValueError(f"two {kind} are called {name!r}. Give each a `name`")
         for entry in self.benchmarks:
-            for name in set(entry.templates) - {*self.templates, OWN_PROMPT}:
-                raise ValueError(unknown("template", name, [*self.templates, OWN_PROMPT]))
+            if strays := sorted(set(entry.templates) - {*self.templates, OWN_PROMPT}):
+                raise ValueError(unknown("template", strays[0], [*self.templates, OWN_PROMPT]))
+            if strays := sorted(set(entry.download) - DATASETS.keys()):
+                raise ValueError(unknown("data set", strays[0], DATASETS))
             if "sandbox" in entry.options:
                 raise ValueError("only --option on the command line can turn the sandbox off")
         given = [key.partition(":")[0] for model in self.models for key in model.predictions]

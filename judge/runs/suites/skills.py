@@ -6,7 +6,7 @@ from statistics import fmean
 from judge.errors import some
 from judge.jsontext import Json, rounded
 from judge.runs.run import Run
-from judge.runs.suites.planning import Plan
+from judge.runs.suites.plan import Plan
 from judge.stats.sampling import mean_over_datasets
 from judge.types import RATE, Measure
 

@@ -1,0 +1,1 @@
+"""Run options: each takes a Task and gives a Task. One file an option."""
