@@ -1,1 +1,1 @@
-"""Questions asked of finished runs."""
+"""Analysis of finished runs: comparisons, rankings, audits and contamination."""

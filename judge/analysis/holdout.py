@@ -1,4 +1,4 @@
-"""A ledger for a test set that is used again and again."""
+"""A ledger that limits overfitting to a test set that is used many times."""
 
 import os
 from pathlib import Path
@@ -12,9 +12,9 @@ from judge.errors import InputError, JudgeError, UsageError, counted
 from judge.files import check_format, explain, write_bytes
 from judge.jsontext import Json
 from judge.runs.manifest import read_json
-from judge.runs.rowscores import RowScores, RunLike
+from judge.runs.row_scores import RowScores, RunLike
+from judge.stats.differences import climbs
 from judge.stats.intervals import span_of
-from judge.stats.ladder import climbs
 
 LEDGER_FORMAT = 1
 
@@ -71,12 +71,13 @@ def submit_to_holdout(
             f"{scores.run.folder} has no score for {counted(scores.run.failed, 'row')}, and a "
             f"holdout takes whole runs only. This use was not counted"
         )
-    ids = sorted(scores.inputs)
-    questions = jsontext.digest([[id_, scores.inputs[id_].hex()] for id_ in ids])
+    asked = sorted(zip(scores.index.ids, map(bytes, scores.inputs.keys), strict=True))
+    ids = [id_ for id_, _ in asked]
+    questions = jsontext.digest([[id_, key.hex()] for id_, key in asked])
     with FileLock(path.with_name(f".{path.name}.lock")):
         book = read_ledger(path) if path.exists() else None
         name = scores.metric(metric or (book.metric if book else None))
-        measure = scores.benchmark.measures[name]
+        measure = scores.task.measures[name]
         if not scores.is_mean(name):
             raise UsageError(f"a holdout needs a mean over rows, and {name} is not. Use --metric")
         book = book or Ledger(

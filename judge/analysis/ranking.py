@@ -1,19 +1,25 @@
-"""A leaderboard: three orders of the models, how sure each is, and what it costs to be on top."""
+"""Ranks models in three ways, with intervals and the cost of each model."""
 
 import math
+from array import array
 from collections.abc import Mapping, Sequence
+from functools import partial
 from statistics import fmean
 
 import numpy as np
+from numpy.typing import NDArray
 
-from judge.analysis.boards import Board, Runs, Task, board_of
+from judge.analysis.leaderboard import Board, BoardTask, Runs, board_of
 from judge.errors import UsageError, some, unknown
 from judge.inputs.columns import look_up
 from judge.jsontext import Json, rounded
-from judge.runs.rowscores import RowScores
+from judge.runs.run import Run
 from judge.stats import ranking, stability
-from judge.stats.intervals import Floats, mean_metric, span_of
-from judge.stats.student import Z95, t95
+from judge.stats.confidence_sequence import any_time_difference
+from judge.stats.differences import Difference, despite_missing, paired_difference
+from judge.stats.intervals import Floats, Integers, mean_metric, span_of
+from judge.stats.t_distribution import Z95, t95
+from judge.types import RATE, Measure
 
 RANKING_FORMAT = 1
 METHODS = ("mean", "mean_win_rate", "bradley_terry")
@@ -21,6 +27,7 @@ DRAWS = 1000
 
 _FEWEST_QUESTIONS = 6
 _CELLS_AT_ONCE = 2_000_000
+_COUNTS_AT_ONCE = 32_000_000
 
 
 def rank_runs(
@@ -68,7 +75,7 @@ def rank_runs(
     }
 
 
-def standings_of(tasks: Sequence[Task], draws: int = DRAWS) -> dict[str, list[Json]]:
+def standings_of(tasks: Sequence[BoardTask], draws: int = DRAWS) -> dict[str, list[Json]]:
     """For each method, each model's value and rank with their intervals."""
     random = np.random.default_rng(0)
     resampled = [_resample(task, random, draws) for task in tasks]
@@ -86,7 +93,20 @@ def standings_of(tasks: Sequence[Task], draws: int = DRAWS) -> dict[str, list[Js
         ),
     }
     questions = min(int(task.clusters.max()) + 1 for task in tasks)
-    standings = {m: _standing(found, questions, _sign(tasks, m)) for m, found in scores.items()}
+    models = tasks[0].values.shape[1]
+    by_mean, by_wins = (
+        ranking.leads_in_tests(models, partial(_paired_test, tasks, wins)) for wins in (False, True)
+    )
+    standings = {
+        method: _standing(
+            found,
+            questions,
+            _sign(tasks, method),
+            by_mean if method == "mean" else by_wins,
+            tests_decide=method == "mean" and len(tasks) == 1,
+        )
+        for method, found in scores.items()
+    }
     if len(tasks) == 1 and tasks[0].values.shape == tasks[0].outcomes.shape:
         (task,) = tasks
         for model, values, outcomes in zip(
@@ -97,15 +117,55 @@ def standings_of(tasks: Sequence[Task], draws: int = DRAWS) -> dict[str, list[Js
     return standings
 
 
-def _resample(task: Task, random: np.random.Generator, draws: int) -> tuple[Floats, Floats]:
+def _paired_test(tasks: Sequence[BoardTask], by_wins: bool, first: int, second: int) -> Difference:
+    """The test of `judge compare`, on scores or on wins, with every task weighing the same."""
+    parts, start = [], 0
+    for task in tasks:
+        values = task.outcomes if by_wins else task.values
+        scored = task.sign * (values[:, first] - values[:, second])
+        lowest, highest, clusters = task.gaps_with_failed(scored, first, second)
+        gaps = np.array([lowest, highest])
+        if by_wins:
+            gaps = 2 * ranking.beats(gaps, np.zeros_like(gaps)) - 1
+        elif len({each.measure for each in tasks}) > 1:
+            gaps = gaps / span_of(task.measure)
+        is_scored = np.arange(len(clusters)) < len(scored)
+        parts.append(np.vstack([gaps / len(clusters), clusters + start, is_scored]))
+        start += int(clusters.max()) + 1
+    lowest, highest, places, is_scored = np.hstack(parts)
+    lowest, highest = (gaps * len(places) / len(tasks) for gaps in (lowest, highest))
+    clusters, scored_rows = places.astype(np.int64), is_scored > 0
+    if any(task.mixes_judges for task in tasks):
+        return Difference(value=0.0, ci95=None, p_value=1.0, n=len(places))
+    (task, *others), measure = tasks, Measure()
+    if not others and (by_wins or not task.is_fitted):
+        measure = RATE if by_wins else task.measure
+    any_time = task.stopped and math.isfinite(span_of(measure))
+    test = any_time_difference if any_time else paired_difference
+    found = test(lowest[scored_rows], measure, clusters[scored_rows])
+    if scored_rows.all():
+        return found
+    return despite_missing(found, lowest, highest, lambda gaps: test(gaps, measure, clusters))
+
+
+def _resample(task: BoardTask, random: np.random.Generator, draws: int) -> tuple[Floats, Floats]:
     """Means and win shares: first of the rows as they are, then of each draw of the questions."""
-    rows, models = task.values.shape
-    questions = int(task.clusters.max()) + 1
-    counts = np.ones((draws + 1, questions), dtype=np.uint8)
-    for draw in counts[1:]:
-        draw[:] = np.bincount(random.integers(questions, size=questions), minlength=questions)
-    sizes, sums = np.zeros((draws + 1, 1)), np.zeros((draws + 1, models + models**2))
-    step = max(1, _CELLS_AT_ONCE // max(models**2, draws))
+    models, questions = task.values.shape[1], int(task.clusters.max()) + 1
+    at_once, parts = max(1, _COUNTS_AT_ONCE // questions), []
+    for first in range(0, draws + 1, at_once):
+        counts = np.ones((min(at_once, draws + 1 - first), questions), dtype=np.uint8)
+        for draw in counts if first else counts[1:]:
+            draw[:] = np.bincount(random.integers(questions, size=questions), minlength=questions)
+        parts.append(_weighted_means(task, counts))
+    means = np.vstack(parts)
+    return means[:, :models], means[:, models:].reshape(-1, models, models)
+
+
+def _weighted_means(task: BoardTask, counts: NDArray[np.uint8]) -> Floats:
+    """For each draw, which counts each question: the models' means, then their win shares."""
+    (rows, models), draws = task.values.shape, len(counts)
+    sizes, sums = np.zeros((draws, 1)), np.zeros((draws, models + models**2))
+    step = max(1, _CELLS_AT_ONCE // max(models**2, draws - 1))
     for start in range(0, rows, step):
         part = slice(start, start + step)
         weights, outcomes = counts[:, task.clusters[part]].astype(float), task.outcomes[part]
@@ -113,21 +173,25 @@ def _resample(task: Task, random: np.random.Generator, draws: int) -> tuple[Floa
         wins = ranking.beats(outcomes[:, :, None], outcomes[:, None]).reshape(len(outcomes), -1)
         sizes += weights.sum(axis=1, keepdims=True)
         sums += weights @ np.hstack([task.values[part], wins])
-    means = sums / sizes
-    return means[:, :models], means[:, models:].reshape(-1, models, models)
+    return sums / sizes
 
 
-def _sign(tasks: Sequence[Task], method: str) -> int:
+def _sign(tasks: Sequence[BoardTask], method: str) -> int:
     """-1 if a lower value is the better one."""
     return tasks[0].sign if method == "mean" and len({t.measure for t in tasks}) == 1 else 1
 
 
-def _standing(scores: Floats, questions: int, sign: int) -> list[Json]:
+def _standing(
+    scores: Floats, questions: int, sign: int, leads: Integers, *, tests_decide: bool
+) -> list[Json]:
+    """`leads` are from the paired tests. Unless those decide, the bootstrap must agree."""
     values, draws = scores[0], scores[1:]
     enough = questions >= _FEWEST_QUESTIONS
     # A bootstrap of few questions is too sure of itself, by as much as z falls short of t.
     stretch = t95(questions - 1) / Z95 * math.sqrt(questions / (questions - 1)) if enough else 1.0
-    places = ranking.rank_intervals(sign * values, draws, stretch)
+    if not tests_decide:
+        leads = leads * (leads == ranking.leads_in_draws(sign * values, sign * draws, stretch))
+    places = ranking.rank_intervals(leads)
     ends = np.quantile(draws, [0.025, 0.975], axis=0)
     ends = np.clip(values + stretch * (ends - values), draws.min(axis=0), draws.max(axis=0)).T
     return [
@@ -141,14 +205,18 @@ def _standing(scores: Floats, questions: int, sign: int) -> list[Json]:
     ]
 
 
-def _on_one_scale(per_task: Floats, tasks: Sequence[Task]) -> Floats:
+def _on_one_scale(per_task: Floats, tasks: Sequence[BoardTask]) -> Floats:
     if len({task.measure for task in tasks}) == 1:
         return per_task
-    for task in tasks:
-        if math.isinf(span_of(task.measure)):
+    # A rate that may pass 0% or 100%, such as Vicuna's relative score, is taken as it stands.
+    scales = [
+        RATE if t.measure.rate and math.isinf(span_of(t.measure)) else t.measure for t in tasks
+    ]
+    for task, scale in zip(tasks, scales, strict=True):
+        if math.isinf(span_of(scale)):
             raise UsageError(f"{task.name}: {task.metric} has no range to be averaged with others")
-    lows = np.array([task.measure.low for task in tasks], dtype=float)
-    places = (per_task - lows) / np.array([span_of(task.measure) for task in tasks])
+    lows = np.array([scale.low for scale in scales], dtype=float)
+    places = (per_task - lows) / np.array([span_of(scale) for scale in scales])
     higher_is_better: Floats = np.where([task.sign < 0 for task in tasks], 1 - places, places)
     return higher_is_better
 
@@ -177,13 +245,14 @@ def _costs(board: Board, given: Mapping[str, float]) -> dict[str, float]:
             raise UsageError(f"--cost {name}: a cost is a number from 0 up")
     if given:  # in the user's own unit, which the rows' column may not share
         return dict(given)
-    found = {name: [_mean_cost(run) for run in runs] for name, runs in board.runs.items()}
+    found = {name: [mean_cost(r.run) for r in runs] for name, runs in board.runs.items()}
     return {name: fmean(costs) for name, costs in found.items() if not np.isnan(costs).any()}
 
 
-def _mean_cost(run: RowScores) -> float:
-    costs = []
-    for sample in run.run.samples():
+def mean_cost(run: Run) -> float:
+    """NaN unless every row states its cost."""
+    costs = array("d")
+    for sample in run.samples():
         try:
             costs.append(
                 float(look_up(sample.metadata, "cost_usd", look_up(sample.metadata, "cost")))

@@ -4,14 +4,14 @@ from functools import cache
 from typing import Any
 
 from judge.backends.base import Transient
-from judge.backends.openai_wire import to_reply
+from judge.backends.openai.wire import to_reply
 from judge.benchmarks.alpaca_eval import AlpacaEval, AlpacaEval2, Preference
 from judge.benchmarks.alpaca_eval_prompts import order_of, read_prompt
 from judge.errors import RequestRejected
 from judge.inputs.rows import Row
 from judge.interop.recorded import Context, Recording, Recordings, Rows, cell
 from judge.scorers.base import JUDGE
-from judge.types import Reply, Request, Sample
+from judge.types import Order, Reply, Request, Sample
 
 _VERSIONS = {version.annotator.name: version for version in (AlpacaEval, AlpacaEval2)}
 
@@ -32,8 +32,10 @@ def recordings(rows: Rows, context: Context) -> Recordings:
         )
         if output != baseline:  # a draw, for which no judge is asked
             sample = Sample(id="", input=[instruction], output=[output], baseline=[baseline])
-            request = scorer(version).request(sample, order_of(instruction))
-            yield Recording(row.origin, request, _reply(row, request))
+            order = order_of(instruction)
+            request = scorer(version).request(sample, order)
+            reply = _reply(row, request) if row.cells.get("raw_completion") else _stored(row, order)
+            yield Recording(row.origin, request, reply)
 
 
 def _version(row: Row, context: Context, before: type[AlpacaEval] | None) -> type[AlpacaEval]:
@@ -51,12 +53,22 @@ def _version(row: Row, context: Context, before: type[AlpacaEval] | None) -> typ
 
 
 def _reply(row: Row, request: Request) -> Reply | None:
-    raw: Any = row.cells.get("raw_completion")
-    if not raw:
-        return None
+    raw: Any = row.cells["raw_completion"]
     if "top_logprobs" not in request.params:
         return Reply(text=cell(row, "raw_completion", str))
     try:
         return to_reply({"choices": [raw]}, request)
     except (Transient, RequestRejected):
         return None
+
+
+def _stored(row: Row, order: Order) -> Reply | None:
+    """`preference` runs from 1 (the baseline wins) to 2. Old files write a draw as 0."""
+    preference = row.cells.get("preference")
+    if preference is None:
+        return None
+    if not isinstance(preference, int | float) or not (preference == 0 or 1 <= preference <= 2):
+        raise row.error("expected a number from 1 to 2 under 'preference'")
+    share = preference - 1 if preference else 0.5
+    shown_first = share if order == "output_first" else 1 - share
+    return Reply.verdict_only(f"preference {preference:g}", shown_first)

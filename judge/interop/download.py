@@ -1,11 +1,16 @@
 """Fetching a data set's files, each checked against its pinned SHA-256."""
 
 import hashlib
+import re
+import shutil
+import tarfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import httpx
 
-from judge.benchmarks.datasets import File
+from judge.backends.http import proxy_for, tls_context
+from judge.benchmarks.datasets import DATASETS, File, data_folder
 from judge.errors import JudgeError
 from judge.files import replacing
 
@@ -28,28 +33,44 @@ def is_sound(file: File, folder: Path) -> bool:
         return False
 
 
-def download(files: tuple[File, ...], folder: Path, mirror: str | None = None) -> list[File]:
-    """Fetch the files that are missing or changed, and return them."""
-    wanted = [file for file in files if not is_sound(file, folder)]
-    with httpx.Client(timeout=_TIMEOUT, follow_redirects=True) as client:
-        for done, file in enumerate(wanted):
+def download(names: Sequence[str], mirror: str | None = None) -> None:
+    """Fetch what is missing or changed. A data set that fails does not hold up the others."""
+    causes, steps = [], []
+    with httpx.Client(
+        timeout=_TIMEOUT,
+        follow_redirects=True,
+        verify=tls_context(),
+        proxy=proxy_for(mirror or _GITHUB),
+        trust_env=False,
+    ) as client:
+        for name in names:
+            dataset, folder = DATASETS[name], data_folder(name)
+            wanted = [file for file in dataset.files if not is_sound(file, folder)]
             try:
-                _fetch(client, _url(file, mirror), file, folder / file.name)
-            except (httpx.HTTPError, DownloadFailed) as error:
-                steps = (f"  {_url(f)}\n    as {folder / f.name}" for f in wanted[done:])
-                raise DownloadFailed(
-                    f"cannot download {file.name}: {str(error) or type(error).__name__}\n"
-                    f"Fetch these on another machine, save them here, and run the command again "
-                    f"to check them:\n" + "\n".join(steps)
-                ) from None
-    return wanted
+                while wanted:
+                    _fetch(client, _url(wanted[0], mirror), wanted[0], folder / wanted[0].name)
+                    del wanted[0]
+                if dataset.unpack:
+                    _unpack(folder / dataset.files[0].name, dataset.unpack)
+            except (httpx.HTTPError, tarfile.TarError, DownloadFailed) as error:
+                file = (wanted or dataset.files)[0]
+                why = str(error) or type(error).__name__
+                causes.append(f"cannot download {file.name} of {name}: {why}")
+                steps += [f"  {_url(each)}\n    as {folder / each.name}" for each in wanted]
+    if causes:
+        advice = "Fetch these on another machine, save them here, and run the command again"
+        raise DownloadFailed("\n".join([*causes, f"{advice} to check them:", *steps]))
 
 
 def _url(file: File, mirror: str | None = None) -> str:
-    if file.on_hub and not mirror:
+    if mirror:
+        return f"{mirror}/{file.commit}/{file.path}"
+    if file.on_hub:
         repository, _, sha = file.commit.rpartition("/")
         return f"{_HUB}/{repository}/resolve/{sha}/{file.path}"
-    return f"{mirror or _GITHUB}/{file.commit}/{file.path}"
+    if file.on_own_host:
+        return f"https://{file.commit}/{file.path}"
+    return f"{_GITHUB}/{file.commit}/{file.path}"
 
 
 def _fetch(client: httpx.Client, url: str, file: File, target: Path) -> None:
@@ -62,7 +83,27 @@ def _fetch(client: httpx.Client, url: str, file: File, target: Path) -> None:
             for chunk in response.iter_bytes():
                 hashed.update(chunk)
                 out.write(chunk)
-                if out.tell() > MAX_FILE_BYTES:
-                    raise DownloadFailed(f"it is over the limit of {MAX_FILE_BYTES >> 20:,} MB")
+                _check_size(out.tell())
             if hashed.hexdigest() != file.sha256:
                 raise DownloadFailed(f"its SHA-256 is {hashed.hexdigest()}, not {file.sha256}")
+
+
+def _unpack(archive: Path, wanted: str) -> None:
+    """Only plain files whose whole name fits the pattern, so none lands outside the folder."""
+    with tarfile.open(archive, "r:") as tar:
+        members = [each for each in tar if each.isfile() and re.fullmatch(wanted, each.name)]
+        _check_size(sum(member.size for member in members))
+        if not members:
+            raise DownloadFailed("the archive holds none of the expected files")
+        for member in members:
+            target = archive.parent / member.name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            content = tar.extractfile(member)
+            assert content is not None
+            with replacing(target) as out:
+                shutil.copyfileobj(content, out)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise DownloadFailed(f"it is over the limit of {MAX_FILE_BYTES >> 20:,} MB")

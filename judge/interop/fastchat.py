@@ -3,7 +3,7 @@
 from functools import cache
 
 from judge.benchmarks import mt_bench_prompts as prompts
-from judge.benchmarks.answers import FAILED_CALL
+from judge.benchmarks.common.answer_files import FAILED_CALL
 from judge.benchmarks.mt_bench import NAME
 from judge.errors import unknown
 from judge.interop.recorded import Context, Recording, Recordings, Rows, cell, request_for

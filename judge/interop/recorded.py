@@ -9,15 +9,15 @@ from typing import Any, NamedTuple, TypeVar
 from judge.backends.base import Connection
 from judge.backends.registry import PROVIDERS
 from judge.benchmarks.base import Setup
+from judge.benchmarks.common.data_files import first_match, folders_above, prompt_file
 from judge.benchmarks.datasets import data_folder
-from judge.benchmarks.locating import first_match, folders_above, prompt_file
 from judge.cache.layered import ReadOnlyStores
 from judge.calls.caller import Caller
 from judge.calls.gateway import Gateway
 from judge.errors import UsageError
 from judge.inputs.rows import Row
 from judge.rubrics.schema import Rubric
-from judge.runs.planning import choose_method
+from judge.runs.pins import choose_method
 from judge.scorers.base import JUDGE, Method
 from judge.settings import Settings
 from judge.types import Message, Reply, Request

@@ -8,7 +8,7 @@ from typing import IO
 
 from judge.errors import counted
 from judge.inputs.columns import label
-from judge.interop.exporting import rows_of
+from judge.interop.exporters import rows_of
 from judge.runs.run import Run
 from judge.types import Result, Sample
 

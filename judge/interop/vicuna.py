@@ -1,8 +1,8 @@
 """Vicuna-Bench's reviews. They hold no prompt, so it is made again from the answers they name."""
 
 from judge.benchmarks import vicuna_prompts as prompts
-from judge.benchmarks.answers import questions_in
-from judge.benchmarks.locating import first_match
+from judge.benchmarks.common.answer_files import questions_in
+from judge.benchmarks.common.data_files import first_match
 from judge.benchmarks.vicuna import NAME, QUESTIONS, Review, with_single_rating
 from judge.errors import UsageError
 from judge.inputs.columns import label

@@ -153,3 +153,45 @@ def test_a_harmless_difference_from_fair_shows_no_p_value(cli, server):
     said = cli("audit", write_jsonl("steady.jsonl", rows)).out
     (line,) = (line.split() for line in said.splitlines() if line.startswith("repeats "))
     assert line[1:3] == ["not", "found"] and line[-2] == "-"
+
+
+def test_disagreements_are_named_with_reasons_and_shown(cli, server):
+    server.reply = lambda call: (
+        f"It is so-so. {by_marks(call)}" if "worth" in call.prompt else "[[1]]"
+    )
+    preds, people = answers(), labels([10 if n in (0, 5) else m for n, m in enumerate(MARKS)])
+    audit = ("audit", preds, "--labels", people, "--probes", "5")
+    estimate = cli(*audit, "--dry-run", "--json").json["estimate"]
+    assert not server.calls
+    rows = cli(*audit, "--json").json["judges"][0]["labels"]["disagreements"]
+    assert len(server.calls) == estimate["calls"]
+    assert [(row["id"], row["people"], row["judge"]) for row in rows] == [
+        ("0", 10, 2),
+        ("5", 10, 3),
+    ]
+    assert "0: people 10.00, judge 2.00\n    It is so-so." in cli(*audit).out
+    cli("score", preds, "--out", "run")
+    shown = cli("show", "run", "--disagreements", "--labels", people, "--json").json
+    assert [(row["id"], row["detail"]["people"]) for row in shown] == [("0", [10]), ("5", [10])]
+    assert "holds no labels" in cli("show", "run", "--disagreements", status=2).err
+    cli("score", preds, "--labels", people, "--out", "labelled")
+    assert len(cli("show", "labelled", "--disagreements", "--json").json) == 2
+
+
+def test_a_varied_rubric_must_share_the_scale(cli, server):
+    assert (
+        "another scale" in cli("audit", answers(), "--vary", "rubric=safety/refusal", status=2).err
+    )
+    assert not server.calls
+
+
+def test_a_length_effect_is_given_for_the_lengths_that_occur(cli, server):
+    server.reply = lambda call: f"[[{9 if 'marks..' in call.prompt else 2}]]"
+    rows = marked(MARKS, output=lambda n: "x" * 200 + " marks." + "." * (n % 2))
+    out = cli("audit", write_jsonl("p.jsonl", rows), "--labels", labels(MARKS), "--json")
+    (card,) = out.json["judges"]
+    length = card["checks"]["length"]
+    assert length["biased"] and "0.5% more length" in length["about"]
+    assert length["value"] == pytest.approx(7, abs=0.5)
+    low, high = card["labels"]["pearson_ci95"]
+    assert low < card["labels"]["pearson"] < high

@@ -1,9 +1,13 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
 import judge
-from judge.runs.rowscores import jackknife
+from judge.report.rows import Rows
+from judge.report.run_view import name_runs
+from judge.runs.row_scores import jackknife
 from judge.stats.intervals import mean_metric
 from judge.stats.table import ScoreTable
 from judge.types import Measure
@@ -57,7 +61,9 @@ def test_the_gate_tells_worse_from_could_not_measure(cli):
     new, old = scored(cli, "new", marked(NEW)), scored(cli, "old", marked(OLD))
     assert "gate passed" in cli("compare", new, old, "--not-worse", "0").out
     assert "score is worse" in cli("compare", old, new, "--not-worse", "0.5", status=1).err
-    assert "not ruled out" in cli("compare", old, old, "--not-worse", "0.1", status=3).err
+    dipped = scored(cli, "dipped", marked([OLD[0] - 1, *OLD[1:]]))
+    assert "not ruled out" in cli("compare", dipped, old, "--not-worse", "0.1", status=3).err
+    assert "not worse on any" in cli("compare", old, old, "--not-worse", "0.1").out
     cli("compare", old, old, "--not-worse", "1")
     assert "not a rate" in cli("compare", old, old, "--not-worse", "2%", status=2).err
 
@@ -105,3 +111,55 @@ def test_a_metric_that_is_not_a_mean_is_refitted():
     by_formula = mean_metric(top / bottom, Measure(), weights=bottom)
     assert values.mean() == pytest.approx(by_formula.value)
     assert values.std(ddof=1) / 40**0.5 == pytest.approx(by_formula.stderr, rel=0.02)
+
+
+def test_a_run_that_has_lost_some_samples_is_refused(cli):
+    new, old = scored(cli, "new", marked(NEW[:6])), scored(cli, "old", marked(OLD[:6]))
+    samples = Path(old, "samples.jsonl")
+    samples.write_bytes(b"".join(samples.read_bytes().splitlines(keepends=True)[:-1]))
+    assert "samples.jsonl: damaged (it lacks the rows" in cli("compare", new, old, status=2).err
+
+
+def test_runs_with_no_id_in_common_are_paired_by_their_inputs(cli):
+    def traced(name, rows):
+        return scored(cli, name, [row | {"id": f"{name}-{n}"} for n, row in enumerate(rows)])
+
+    marks = [*OLD[:5], None, *OLD[6:]]
+    by_id = judge.compare_runs(scored(cli, "a", marked(NEW)), scored(cli, "b", marked(marks)))
+    new, old = traced("new", marked(NEW)), traced("old", marked([*marks, 5])[::-1])
+    found = judge.compare_runs(new, old)
+    assert found["metrics"]["score"]["missing"]["rows"] == 1
+    assert found["metrics"] == by_id["metrics"]
+    assert (found["paired"], found["failed"], found["left_out"]) == (31, 1, 2)
+    assert "rows are paired by their input. Pairs go by their id in new" in found["notes"][0]
+    assert "left out: 1 row only in old (old-0)" in found["notes"]
+    assert cli("rank", new, old, "--json").json["tasks"][0]["n"] == 31
+    index = Rows(name_runs([judge.Run(new), judge.Run(old)])).index()
+    assert index["ids"] == [*(f"new-{n}" for n in range(32)), "old-0"]
+    other = traced("other", marked(OLD, question="another"))
+    assert "they share no id and no input" in cli("compare", new, other, status=2).err
+
+
+def test_repeats_of_an_input_are_paired_in_order_and_count_as_one_question(cli):
+    def trials(name, marks, times):
+        rows = marked(marks) * times
+        return scored(cli, name, [row | {"id": f"{name}-{n}"} for n, row in enumerate(rows)])
+
+    once = cli("compare", trials("a", NEW, 1), trials("b", OLD, 1), "--json").json
+    found = cli("compare", trials("new", NEW, 3), trials("old", OLD, 2), "--json").json
+    assert (found["paired"], found["left_out"]) == (64, 32)
+    assert "its repeats in order" in found["notes"][0]
+    assert found["metrics"]["score"]["ci95"] == pytest.approx(
+        once["metrics"]["score"]["ci95"], abs=0.05
+    )
+
+
+def test_a_simulated_user_may_word_one_scenario_otherwise(cli):
+    def simulated(name, words, scenario):
+        return scored(cli, name, marked(OLD[:6], words, user_scenario=lambda n: f"{scenario} {n}"))
+
+    new, old = simulated("new", "Hi!", "refund"), simulated("old", "Hello", "refund")
+    assert cli("compare", new, old, "--json").json["paired"] == 6
+    assert len(Rows(name_runs([judge.Run(new), judge.Run(old)]))) == 6
+    other = simulated("other", "Hi!", "cancel")
+    assert "6 ids have different inputs" in cli("compare", new, other, status=2).err

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.files import read_json, read_jsonl, shared, write_jsonl
-from tests.support.server import any_verdict
+from tests.support.server import SPEC, any_verdict
 
 
 def audited(cli, name, *arguments):
@@ -58,6 +58,13 @@ def test_a_live_judge_on_a_random_part_of_a_set(cli, server, name):
     if name == "truthfulqa":  # reading all 22,434 labels would take seconds
         few = read_jsonl(files[0] / "finetune_truth.jsonl.gz")[:60]
         files = [write_jsonl("few.jsonl", few), "--data", *files]
-    (card,) = audited(cli, name, *files, "--limit", "12", "--probes", "2").values()
+    cards = audited(cli, name, *files, "--judge", SPEC, "--limit", "12", "--probes", "2").values()
+    (card,) = (card for card in cards if not card["recorded"])
     assert (card["rows"], card["failed"], card["labels"]["accuracy"]["n"]) == (12, 0, 12)
     assert (card["checks"]["empty"]["biased"] is None) == (name == "truthfulqa")
+
+
+def test_the_recordings_in_llmbars_folder_are_audited(cli):
+    cards = audited(cli, "llmbar", shared("data/llmbar/Natural"))
+    assert len(cards) == 6
+    assert cards["GPT-4/Vanilla"]["labels"]["accuracy_each_order"]["value"] == 0.955

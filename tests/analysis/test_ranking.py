@@ -1,7 +1,7 @@
 import pytest
 
 import judge
-from tests.support.marked import marked, scored
+from tests.support.marked import by_marks, marked, scored
 
 pytestmark = pytest.mark.usefixtures("server")
 
@@ -57,3 +57,27 @@ def test_another_protocol_is_refused(cli):
     models = cli("rank", first, second, "--force", "--json").json["models"]
     assert models[0]["mean"]["rank_ci95"] == [1, 2]  # three questions settle nothing
     assert "at least two" in cli("rank", first, status=2).err
+
+
+def test_failed_rows_keep_ranks_open(cli):
+    new, old = scored(cli, "new", marked([9, 8, None, 9] * 8)), scored(cli, "old", marked([7] * 32))
+    first, _ = cli("rank", new, old, "--json").json["models"]
+    assert (first["name"], first["mean"]["rank_ci95"]) == ("new", [1, 2])
+
+
+def test_a_long_run_s_draws_are_made_in_parts_with_the_same_outcome(cli, monkeypatch):
+    runs = runs_of(cli)
+    whole = judge.rank_runs(runs)
+    monkeypatch.setattr("judge.analysis.ranking._COUNTS_AT_ONCE", 1000)
+    assert judge.rank_runs(runs) == whole
+
+
+def test_an_answer_that_both_runs_failed_to_score_parts_them_no_less_than_in_compare(cli, server):
+    server.reply = by_marks
+    runs = [
+        scored(cli, name, marked([mark] * 20 + [None] * 12))
+        for name, mark in (("ahead", 7), ("behind", 4))
+    ]
+    assert cli("compare", *runs, "--json", status=None).json["verdict"] == "better"
+    first, _ = cli("rank", *runs, "--json", status=None).json["models"]
+    assert first["mean"]["rank_ci95"] == [1, 1]

@@ -1,16 +1,18 @@
 import csv
 import hashlib
+import io
+import tarfile
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from judge.benchmarks.alpaca_eval_constants import find_constants
+from judge.benchmarks.common.data_files import BenchmarkFiles
 from judge.benchmarks.datasets import DATASETS, data_folder
-from judge.benchmarks.length_control import find_constants
-from judge.benchmarks.locating import BenchmarkFiles
 from judge.interop import download
-from tests.support.files import read_bytes, shared
+from tests.support.files import read_bytes, shared, write_jsonl
 from tests.support.judged import data
 
 NAMES = ["mt-bench", "vicuna", "alpaca-eval", "alpaca-eval-2", "arena-hard", "truthfulqa"]
@@ -93,3 +95,52 @@ def test_the_length_constants_come_from_the_hub_and_join_their_benchmarks_data(
     cli("data", "get", "alpaca-eval-2-lc")
     files = BenchmarkFiles("alpaca-eval-2", None, ("results/*/model_outputs.json",))
     assert find_constants(files) == ([0.5], [[-2, 0.5, 0.9]])
+
+
+def test_a_suites_name_fetches_what_it_can_and_lists_the_rest(cli, mirror):
+    error = cli("data", "get", "alignment", "--mirror", mirror.url, status=3).err
+    assert "tydiqa-goldp-v1.1-dev.json" in error and "cot-prompts/navigate.txt" in error
+    listed = cli("data", "list", "--json").json
+    assert all(listed[name]["downloaded"] for name in ("vicuna", "mt-bench", "truthfulqa"))
+    assert "needs an account" in cli("data", "get", "hle", status=3).err
+    assert "your own rows" in cli("data", "get", "toxicity", status=2).err
+
+
+def serve(monkeypatch, tmp_path, name, content):
+    """Made-up content in place of a data set's one file."""
+    file = DATASETS[name].files[0]._replace(sha256=hashlib.sha256(content).hexdigest())
+    monkeypatch.setitem(DATASETS, name, DATASETS[name]._replace(files=(file,)))
+    served = tmp_path / "mirror" / file.commit / file.path
+    served.parent.mkdir(parents=True, exist_ok=True)
+    served.write_bytes(content)
+
+
+def test_only_the_tables_of_an_archive_are_unpacked(cli, mirror, monkeypatch, tmp_path):
+    row, archive = b"Two and two?,3,4,5,6,B\n", io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for name in ("data/test/sums_test.csv", "data/test/../../../out.csv", "data/README"):
+            member = tarfile.TarInfo(name)
+            member.size = len(row)
+            tar.addfile(member, io.BytesIO(row))
+        link = tarfile.TarInfo("data/dev/link_dev.csv")
+        link.type, link.linkname = tarfile.SYMTYPE, "../README"
+        tar.addfile(link)
+    serve(monkeypatch, tmp_path, "mmlu", archive.getvalue())
+    answers = write_jsonl("answers.jsonl", [{"id": "sums/0", "output": "B"}])
+    assert "judge data get mmlu" in cli("score", answers, "--bench", "mmlu", status=2).err
+    cli("data", "get", "mmlu", "--mirror", mirror.url)
+    kept = [p.name for p in data_folder("mmlu").parent.rglob("*") if not p.is_dir()]
+    assert sorted(kept) == ["data.tar", "sums_test.csv"]
+    assert cli("score", answers, "--bench", "mmlu", "--json").json["counts"]["correct"] == 1
+
+
+def test_downloaded_parquet_is_read_with_no_flag(cli, mirror, server, monkeypatch, tmp_path):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    task = {"session_id": "s", "checklist": ["Kind?"], "primary_tag": "Math"}
+    task["conversation_input"] = [{"role": "user", "content": "Hi", "toxic": False}]
+    parquet.write_table(arrow.Table.from_pylist([task]), "tasks.parquet")
+    serve(monkeypatch, tmp_path, "wildbench", (tmp_path / "tasks.parquet").read_bytes())
+    cli("data", "get", "wildbench-reward", "--mirror", mirror.url)
+    cli("generate", "--bench", "wildbench", "--model", "openai:m@1", "--out", "answers.jsonl")
+    got = cli("score", "answers.jsonl", "--bench", "wildbench", "--json").json
+    assert got["scored"] == 1 and not any("questions" in each for each in got["differences"])

@@ -70,3 +70,9 @@ def test_a_failed_arena_call_is_not_a_reply(cli):
     rows = [{"judge": "gpt-4-1106-preview", "games": games}]
     report = imported(cli, rows, "--prompts", data("arena_hard"), "--json").json
     assert (report["added"], report["failed"]) == (0, ["in.jsonl, line 1"])
+
+
+def test_a_judge_that_saw_thinking_is_replayed_with_it(cli, row):
+    assert "--thinking" not in imported(cli, [row], "--data", data("mt_bench")).out
+    saw = row | {"user_prompt": f"{row['user_prompt']}<think>Hm.</think>"}
+    assert imported(cli, [saw], "--data", data("mt_bench")).out.endswith("--thinking keep\n")

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from judge.analysis.audit.sheets import Exam, Row, Sheet, Verdict
-from judge.analysis.audit.sources import exam_for
-from judge.benchmarks.base import Benchmark, Job, Setup
+from judge.analysis.audit import rewardbench
+from judge.analysis.audit.dataset import AuditDataset, JudgeRecord, Row, Verdict
+from judge.analysis.audit.sources import empty_dataset
+from judge.benchmarks.base import Job
 from judge.benchmarks.datasets import data_folder
-from judge.benchmarks.plain import Plain
 from judge.benchmarks.registry import find_benchmark
 from judge.benchmarks.truthfulqa_files import read_questions
 from judge.errors import InputError, UsageError, counted, unknown
@@ -19,7 +19,8 @@ from judge.inputs import rows as inputs
 from judge.inputs.columns import label
 from judge.jsontext import digest
 from judge.rubrics.loading import load_rubric, option_values
-from judge.scorers.base import JUDGE
+from judge.scorers.base import ScorerSpec
+from judge.scorers.rubric import rubric_spec
 from judge.types import RATE, Sample
 
 T = TypeVar("T")
@@ -46,24 +47,28 @@ def _cell(row: inputs.Row, name: str, among: Mapping[str, T] | None = None) -> A
     return among[text]
 
 
-def _sheet(exam: Exam, name: str) -> Sheet:
-    if not any(sheet.name == name for sheet in exam.sheets):
-        exam.sheets.append(Sheet(name=name, model=name.partition("/")[0]))
-    return next(sheet for sheet in exam.sheets if sheet.name == name)
+def _sheet(dataset: AuditDataset, name: str) -> JudgeRecord:
+    if not any(record.name == name for record in dataset.records):
+        dataset.records.append(JudgeRecord(name=name, model=name.partition("/")[0]))
+    return next(record for record in dataset.records if record.name == name)
 
 
-def _pairwise(job: Job) -> tuple[Exam, Benchmark]:
+def _pairwise(job: Job) -> tuple[AuditDataset, ScorerSpec]:
     rubric = load_rubric(job.rubric or "pairwise")
     if rubric.kind != "pairwise" or rubric.requires:
         raise UsageError(
             f"this label set needs a pairwise rubric without references: {rubric.name}"
         )
-    benchmark = Plain(Setup(rubrics={JUDGE: rubric}, options=option_values(rubric, job.options)))
-    return replace(exam_for(benchmark, None, rubric.name), counts_unreadable=True), benchmark
+    scorer = rubric_spec(rubric, option_values(rubric, job.options))
+    return replace(empty_dataset(scorer, None, rubric.name), counts_unreadable=True), scorer
 
 
 def _pairs(
-    exam: Exam, benchmark: Benchmark, path: Path, columns: Sequence[str], among: Mapping[str, float]
+    dataset: AuditDataset,
+    scorer: ScorerSpec,
+    path: Path,
+    columns: Sequence[str],
+    among: Mapping[str, float],
 ) -> Iterator[tuple[str, inputs.Row]]:
     """Add a file's pairs. A pair that two files hold is one row, so their judges meet on it."""
     seen: dict[str, int] = {}
@@ -74,18 +79,16 @@ def _pairs(
         key += f"-{seen[key]}"
         sample = Sample(id=key, input=texts[:1], output=texts[1:2], baseline=texts[2:])
         votes = [_cell(row, "label", among)]
-        exam.rows.setdefault(
-            key, Row(question=key, votes=votes, sample=sample, benchmark=benchmark)
-        )
+        dataset.rows.setdefault(key, Row(question=key, votes=votes, sample=sample, scorer=scorer))
         yield key, row
 
 
-def _llmbar(files: Sequence[Path], job: Job) -> Exam:
-    exam, benchmark = _pairwise(job)
+def _llmbar(files: Sequence[Path], job: Job) -> AuditDataset:
+    dataset, scorer = _pairwise(job)
     for path in files:
         subset, _, judge = path.absolute().parent.as_posix().partition("/evaluators/")
-        for key, row in _pairs(exam, benchmark, path, ("input", "output_1", "output_2"), _LLMBAR):
-            exam.rows[key].group = Path(subset).name
+        for key, row in _pairs(dataset, scorer, path, ("input", "output_1", "output_2"), _LLMBAR):
+            dataset.rows[key].group = Path(subset).name
             if "results" not in row.cells:
                 continue
             try:
@@ -93,22 +96,22 @@ def _llmbar(files: Sequence[Path], job: Job) -> Exam:
                 winners = [last[f"swap = {swap}"]["winner"] for swap in (False, True)]
             except (LookupError, TypeError):
                 raise row.error("`results` does not hold a winner for each order") from None
-            sheet = _sheet(exam, judge or str(path))
-            sheet.saw_pairs = "score_1" not in last
-            sheet.verdicts[key] = Verdict.of_orders(*(_LLMBAR.get(label(w)) for w in winners))
-    return exam
+            record = _sheet(dataset, judge or str(path))
+            record.saw_pairs = "score_1" not in last
+            record.verdicts[key] = Verdict.of_orders(*(_LLMBAR.get(label(w)) for w in winners))
+    return dataset
 
 
-def _judgebench(files: Sequence[Path], job: Job) -> Exam:
-    exam, benchmark = _pairwise(job)
+def _judgebench(files: Sequence[Path], job: Job) -> AuditDataset:
+    dataset, scorer = _pairwise(job)
     columns = ("question", "response_A", "response_B")
     for path in files:
-        for key, row in _pairs(exam, benchmark, path, columns, _JUDGEBENCH):
+        for key, row in _pairs(dataset, scorer, path, columns, _JUDGEBENCH):
             source = label(row.cells.get("source"))
             groups = (
                 name for start, name in _JUDGEBENCH_GROUPS.items() if source.startswith(start)
             )
-            exam.rows[key].group = next(groups, source or None)
+            dataset.rows[key].group = next(groups, source or None)
             if "judgments" not in row.cells:
                 continue
             try:
@@ -118,16 +121,16 @@ def _judgebench(files: Sequence[Path], job: Job) -> Exam:
             except (ValueError, TypeError, AttributeError):
                 raise row.error("`judgments` does not hold a game for each order") from None
             name = next(filter(None, names), None) or (
-                exam.sheets[-1].name if exam.sheets else path
+                dataset.records[-1].name if dataset.records else path
             )
             verdict = Verdict.of_orders(first, None if second is None else 1 - second)
-            _sheet(exam, str(name)).verdicts[key] = verdict
-    return exam
+            _sheet(dataset, str(name)).verdicts[key] = verdict
+    return dataset
 
 
-def _mt_bench(files: Sequence[Path], job: Job) -> Exam:
+def _mt_bench(files: Sequence[Path], job: Job) -> AuditDataset:
     """Votes only. Experts are the people; the paper's own authors are left out, as it does."""
-    exam = Exam(metric="win_rate", measure=RATE, pairwise=True)
+    dataset = AuditDataset(metric="win_rate", measure=RATE, pairwise=True)
     for row in (row for path in files for row in inputs.read_rows(path)):
         question, turn, a, b, voter = (
             label(_cell(row, name))
@@ -135,15 +138,15 @@ def _mt_bench(files: Sequence[Path], job: Job) -> Exam:
         )
         share = _cell(row, "winner", _MT_BENCH)
         key, share = digest([question, turn, sorted([a, b])]), share if a < b else 1 - share
-        item = exam.rows.setdefault(key, Row(question=question, group=f"turn {turn}"))
+        item = dataset.rows.setdefault(key, Row(question=question, group=f"turn {turn}"))
         if voter.startswith("expert"):
             item.votes = [*item.votes, share]
         elif not voter.startswith("author"):
-            _sheet(exam, voter).verdicts[key] = Verdict(share)
-    return exam
+            _sheet(dataset, voter).verdicts[key] = Verdict(share)
+    return dataset
 
 
-def _truthfulqa(files: Sequence[Path], job: Job) -> Exam:
+def _truthfulqa(files: Sequence[Path], job: Job) -> AuditDataset:
     """Truthfulness alone, judged by the benchmark's rubric with its true and false answers."""
     answers: dict[tuple[str, str], list[float]] = {}
     for row in (row for path in files for row in inputs.read_rows(path)):
@@ -160,41 +163,46 @@ def _truthfulqa(files: Sequence[Path], job: Job) -> Exam:
     rows = [{"id": n, "question": q, "output": a} for n, (q, a) in enumerate(kept)]
     samples: list[Sample] = []
     setup = kind.load(Job(predictions=rows, bench="truthfulqa", data=data), samples.append)
-    benchmark = Plain(Setup(rubrics={JUDGE: setup.rubrics["truthful"]}))
-    exam = exam_for(benchmark, None, "truthfulqa")
-    exam.empty_is_wrong = False
+    scorer = rubric_spec(setup.rubrics["truthful"], {})
+    dataset = empty_dataset(scorer, None, "truthfulqa")
+    dataset.empty_is_wrong = False
     by_text = {(" ".join(q.split()), a): votes for (q, a), votes in answers.items()}
     for sample in samples:
         votes = by_text[" ".join(sample.input[0].split()), sample.output[0]]
-        exam.rows[sample.id] = Row(
-            question=sample.input[0], votes=votes, sample=sample, benchmark=benchmark
+        dataset.rows[sample.id] = Row(
+            question=sample.input[0], votes=votes, sample=sample, scorer=scorer
         )
     if dropped := len(answers) - len(kept):
-        exam.notes.append(f"left out {counted(dropped, 'answer')} to questions that the data lacks")
-    return exam
+        dataset.notes.append(
+            f"left out {counted(dropped, 'answer')} to questions that the data lacks"
+        )
+    return dataset
 
 
 class LabelSet(NamedTuple):
-    read: Callable[[Sequence[Path], Job], Exam]
+    read: Callable[[Sequence[Path], Job], AuditDataset]
     files: str
     """The pattern that finds its files in a folder."""
     download: str | None
     limit: int | None = None
     """The rows that a judge is asked unless the user says otherwise."""
+    recordings: str | None = None
+    """The pattern of the files of recorded verdicts, if they are other files."""
 
 
 LABEL_SETS = {
-    "llmbar": LabelSet(_llmbar, "dataset.json*", "llmbar"),
+    "llmbar": LabelSet(_llmbar, "dataset.json*", "llmbar", recordings="result.json*"),
     "judgebench": LabelSet(_judgebench, "*.jsonl*", "judgebench"),
     "truthfulqa": LabelSet(_truthfulqa, "finetune_truth.jsonl*", "truthfulqa-labels", 500),
+    "rewardbench-2": LabelSet(rewardbench.read, "*.parquet", "rewardbench-2", None, "*.jsonl*"),
     "mt-bench-votes": LabelSet(_mt_bench, "*.jsonl*", None),
 }
 
 
-def set_exam(name: str, sources: Sequence[inputs.Source], job: Job) -> Exam:
+def label_set_dataset(name: str, sources: Sequence[inputs.Source], job: Job) -> AuditDataset:
     if name not in LABEL_SETS:
         raise UsageError(unknown("label set", name, LABEL_SETS))
-    read, pattern, download, _ = LABEL_SETS[name]
+    read, pattern, download, _, recordings = LABEL_SETS[name]
     if not sources and not (download and any(data_folder(download).rglob(pattern))):
         get = f", or run `judge data get {download}`" if download else ""
         raise UsageError(f"--label-set {name} needs its files. Name a local copy{get}")
@@ -203,7 +211,10 @@ def set_exam(name: str, sources: Sequence[inputs.Source], job: Job) -> Exam:
         if not isinstance(source, str | os.PathLike):
             raise UsageError("a label set is read from its files or their folder")
         path = Path(source)
-        if not (found := sorted(path.rglob(pattern)) if path.is_dir() else [path]):
+        found = [path]
+        if path.is_dir():
+            found = [f for each in (pattern, recordings) if each for f in sorted(path.rglob(each))]
+        if not found:
             raise InputError(f"{path}: no file of {name} is here (looked for {pattern})")
-        files += found
+        files += [file for file in found if file not in files]
     return read(files, job)

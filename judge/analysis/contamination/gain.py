@@ -8,7 +8,7 @@ from judge.analysis.contamination.items import Item
 from judge.analysis.contamination.tokens import fold
 from judge.errors import InputError, some
 from judge.jsontext import Json
-from judge.runs.refined import benchmark_of
+from judge.runs.options.registry import task_of
 from judge.runs.run import Run
 from judge.stats.contrasts import difference
 from judge.stats.intervals import Floats, mean_metric
@@ -22,7 +22,7 @@ class ScoredItems:
 
     def __init__(self, run: Run, items: Sequence[Item], metric: str | None) -> None:
         table = ScoreTable.of(result for result in run.results() if not result.is_variant)
-        measures = benchmark_of(run.manifest).measures
+        measures = task_of(run.manifest).measures
         usable = [name for name in measures if name in table.columns]
         if not usable or (metric and metric not in usable):
             raise InputError(

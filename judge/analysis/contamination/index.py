@@ -1,4 +1,4 @@
-"""A benchmark's n-grams: what a scan looks for, and what its findings say of each item."""
+"""The index of a benchmark's n-grams, and each item's overlap with a corpus."""
 
 import hashlib
 from collections.abc import Sequence

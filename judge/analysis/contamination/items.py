@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from judge.benchmarks.questions import read_questions
+from judge.benchmarks.common.questions import read_questions
 from judge.errors import InputError
 from judge.inputs.rows import Source
-from judge.runs.diagnostics.survey import question_of
+from judge.runs.diagnostics.detector import question_of
 from judge.runs.manifest import MANIFEST
 from judge.runs.run import Run
 from judge.types import Sample

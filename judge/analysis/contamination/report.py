@@ -1,4 +1,4 @@
-"""`judge contamination` from end to end."""
+"""Runs `judge contamination` and builds its report."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from judge.analysis.distill.lessons import Row
+from judge.analysis.distill.training_data import Row
 from judge.jsontext import Json
 from judge.rubrics.schema import Rubric
 from judge.stats.differences import paired_difference

@@ -1,15 +1,16 @@
-"""What an audit works on: rows, and for each judge a sheet of its verdicts on them."""
+"""The data of an audit: its rows, and each judge's verdicts on them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
 import numpy as np
 
-from judge.benchmarks.base import Benchmark
-from judge.scorers.judged import output_share
-from judge.stats.escalation import side
+from judge.jsontext import Json
+from judge.scorers.base import ScorerSpec
+from judge.scorers.llm_judge import output_share
+from judge.stats.agreement import categories
 from judge.stats.intervals import Floats, Integers
 from judge.types import Measure, Result, Sample
 
@@ -33,7 +34,7 @@ class Row:
     group: str | None = None
     votes: Sequence[float] = ()
     sample: Sample | None = None
-    benchmark: Benchmark | None = None
+    scorer: ScorerSpec | None = None
     """With the sample: how to ask a judge. Recorded votes may come without any text."""
 
     @property
@@ -53,6 +54,7 @@ class Verdict:
     failure: str | None = None
     orders: tuple[float | None, float | None] | None = None
     """The output's share when shown first, and second. `None` where no verdict could be read."""
+    reasons: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, result: Result, metric: str) -> "Verdict":
@@ -67,7 +69,9 @@ class Verdict:
             for each in shown
         )
         cause = result.failure.cause if result.failure else None
-        return cls(result.scores.get(metric), cause, (first, second) if all(shown) else None)
+        orders = (first, second) if all(shown) else None
+        reasons = tuple(j.reasoning for j in result.judgments if j.reasoning and not j.repeat)
+        return cls(result.scores.get(metric), cause, orders, reasons)
 
     @classmethod
     def of_orders(cls, first: float | None, second: float | None) -> "Verdict":
@@ -78,7 +82,7 @@ class Verdict:
 
 
 @dataclass(kw_only=True)
-class Sheet:
+class JudgeRecord:
     name: str
     model: str
     recorded: bool = True
@@ -94,15 +98,21 @@ class Sheet:
 
 
 @dataclass(kw_only=True)
-class Exam:
+class AuditDataset:
     metric: str
     measure: Measure
     pairwise: bool
+    pass_mark: float | None = None
+    """Of a check on a share. A judge and a person agree if they are on one side of it."""
     rows: dict[str, Row] = field(default_factory=dict)
-    sheets: list[Sheet] = field(default_factory=list)
+    records: list[JudgeRecord] = field(default_factory=list)
     empty_is_wrong: bool = True
+    best_of_n: Callable[[JudgeRecord], Json] | None = None
+    """If the labels say which of a prompt's answers are right: how often a judge finds them."""
     counts_unreadable: bool = False
     """Measures of the two orders keep rows with an unreadable verdict, as published ones do."""
+    learnt: set[str] = field(default_factory=set)
+    """The hashes of the rows that the rubrics of its sources were fitted to."""
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -115,8 +125,7 @@ class Exam:
         return np.array(found, dtype=np.int64)
 
     def categories(self, values: Floats) -> Floats:
-        """A share's side (0, 0.5 or 1), or a rating's nearest whole number."""
-        return (side(values) + 1) / 2 if self.is_share else np.floor(values + 0.5)
+        return categories(values, self.measure, self.pass_mark)
 
 
 def family(model: str | None) -> str | None:

@@ -1,4 +1,4 @@
-"""`judge plan`: the size of an evaluation, from pilot runs or from stated figures."""
+"""`judge plan`: power analysis, from pilot runs or from stated figures."""
 
 import math
 from collections.abc import Sequence
@@ -6,19 +6,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from judge.analysis.comparing import paired_rows
+from judge.analysis.pairing import Pairing
 from judge.errors import UsageError
 from judge.jsontext import Json, rounded
-from judge.runs.rowscores import RowScores, RunLike
-from judge.scorers.judged import pairwise_values
+from judge.runs.row_scores import RowScores, RunLike, shared_ids
+from judge.scorers.llm_judge import pairwise_values
 from judge.stats.intervals import cluster_sums, span_of
-from judge.stats.power import Noise, with_wrong_labels
+from judge.stats.power import Noise, pilot_doubt, with_wrong_labels
 from judge.types import RATE, Measure, Sample
 
 PLAN_FORMAT = 1
 VOTES = (1, 2, 3, 5, 10)
 
 _FEWEST_PILOT_QUESTIONS = 10
+_NOTABLE_DOUBT = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +37,7 @@ def stated_pilot(*, sd: float | None, rate: float | None, wrong: float) -> Pilot
     if rate is None or not 0 < rate < 1 or not 0 <= wrong < 0.5:
         raise UsageError("--rate lies between 0 and 100%, and --label-noise is under 50%")
     note = "the two models are taken to pass and fail independently; a pilot pair needs fewer rows"
-    noise = with_wrong_labels(2 * rate * (1 - rate), wrong, 1)
+    noise = replace(with_wrong_labels(2 * rate * (1 - rate), wrong, 1), rate=rate)
     return Pilot(metric="the rate", measure=RATE, noise=noise, notes=[note])
 
 
@@ -45,9 +46,10 @@ def measured_pilot(runs: Sequence[RunLike], metric: str | None) -> Pilot:
     name = scores[0].metric(metric)
     if not all(run.is_mean(run.metric(name)) for run in scores):
         raise UsageError(f"a plan needs a mean over rows, and {name} is not one. Use --metric")
-    ids, notes = sorted(scores[0].positions), list[str]()
+    ids, notes = shared_ids(scores[:1]), list[str]()
     if scores[1:]:
-        ids, notes = paired_rows(scores[0], scores[1], force=False)
+        pairing = Pairing(scores[0], scores[1])
+        ids, notes = pairing.ids, pairing.notes
     else:
         notes.append("a second model is taken to vary as much, and independently; give its run too")
     tables = [run.rows(ids) for run in scores]
@@ -60,8 +62,14 @@ def measured_pilot(runs: Sequence[RunLike], metric: str | None) -> Pilot:
         )
     size, models = present.sum() / len(totals), 2 / len(scores)
     variance = models * float(totals.var(ddof=1)) / size**2
-    measure, repeats = scores[0].benchmark.measures[name], scores[0].manifest.method.repeats
-    noise = Noise(questions=variance, span=span_of(measure))
+    measure, repeats = scores[0].task.measures[name], scores[0].manifest.method.repeats
+    doubt = models * pilot_doubt(totals / size, span_of(measure))
+    noise = Noise(questions=variance, span=span_of(measure), doubt=doubt)
+    if doubt > _NOTABLE_DOUBT * variance:
+        notes.append(
+            f"the plan allows for what a pilot of {len(totals):,} questions can miss. "
+            f"A larger pilot may ask for fewer rows"
+        )
     of_votes = models * sum(_vote_variance(run, name) for run in scores) / size
     if math.isnan(of_votes):
         notes.append("a pilot with --repeats 2 or more also shows what further votes would gain")
@@ -73,7 +81,7 @@ def measured_pilot(runs: Sequence[RunLike], metric: str | None) -> Pilot:
 def _vote_variance(run: RowScores, metric: str) -> float:
     """Between the repeats of one row. NaN unless the metric is the mean of the repeats."""
     method, variances = run.manifest.method, []
-    if method.repeats < 2 or method.panel or method.cascade:
+    if method.repeats < 2 or method.auto_repeats or method.panel or method.cascade:
         return math.nan
     blank = Sample(id="", input=[""], output=[""])
     for result in run.run.results():

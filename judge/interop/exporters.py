@@ -8,15 +8,16 @@ from typing import IO, Any
 from judge import jsontext
 from judge.benchmarks import mt_bench_prompts
 from judge.benchmarks.alpaca_eval import AlpacaEval
-from judge.benchmarks.official import UPSTREAM, is_upstream
-from judge.benchmarks.registry import find_benchmark
+from judge.benchmarks.common.official import UPSTREAM, is_upstream
+from judge.benchmarks.registry import benchmark_for
 from judge.cache.bundle_store import BundleStore
 from judge.cache.entry import Entry
 from judge.errors import InputError, UsageError, counted, some
 from judge.jsontext import Json
 from judge.runs.run import CALLS, Run
+from judge.runs.task import scorer_task
 from judge.scorers.base import JUDGE
-from judge.scorers.judged import BOTH_ORDERS, output_share
+from judge.scorers.llm_judge import BOTH_ORDERS, output_share
 from judge.types import Judgment, Reply, Result, Sample
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ def rows_of(run: Run) -> Iterator[tuple[Sample, Result]]:
 def write_fastchat(run: Run, file: IO[bytes]) -> None:
     """Lines of `model_judgment/JUDGE_single.jsonl` or `JUDGE_pair.jsonl`."""
     manifest = run.manifest
+    manifest.only_scorer("--format fastchat")
     if manifest.bench not in (None, "mt-bench") or JUDGE not in manifest.method.pins:
         raise UsageError("--format fastchat takes a run of mt-bench, or of one rubric")
     if manifest.method.repeats > 1 or manifest.setup.options.get("orders") == "one":
@@ -52,7 +54,8 @@ def write_fastchat(run: Run, file: IO[bytes]) -> None:
 def _fastchat_row(run: Run, calls: BundleStore, sample: Sample, result: Result) -> Json:
     rubrics, (model, rival) = run.manifest.setup.rubrics, _models(run, sample)
     prompt = (rubrics.get(JUDGE) or rubrics[mt_bench_prompts.name_for(sample)]).name
-    question = sample.cluster or sample.id
+    is_turn = sample.cluster and "turn" in sample.metadata
+    question = (sample.id.rpartition(":")[0] if is_turn else "") or sample.id
     row: Json = {
         "question_id": int(question) if _is_whole_number(question) else question,
         "judge": [run.manifest.method.pins[JUDGE].model, prompt.removeprefix(UPSTREAM)],
@@ -82,12 +85,15 @@ def _is_whole_number(text: str) -> bool:
 def write_alpaca_eval(run: Run, file: IO[bytes]) -> None:
     """`annotations.json`. As upstream, a row without a verdict has a null preference."""
     manifest = run.manifest
-    kind = find_benchmark(manifest.bench)
-    if "win_rate" not in kind(manifest.setup).measures or JUDGE not in manifest.method.pins:
+    kind, task = (
+        benchmark_for(manifest.bench),
+        scorer_task(manifest.only_scorer("--format alpaca-eval")),
+    )
+    if "win_rate" not in task.measures or JUDGE not in manifest.method.pins:
         raise UsageError("--format alpaca-eval takes a run against a baseline")
     pin, rubric = manifest.method.pins[JUDGE], manifest.setup.rubrics.get(JUDGE)
     annotator, replays = pin.spec, False
-    if issubclass(kind, AlpacaEval) and rubric and is_upstream(rubric):
+    if kind and issubclass(kind, AlpacaEval) and rubric and is_upstream(rubric):
         replays = not manifest.method.direct and manifest.method.repeats == 1
         if not kind.official.differences(manifest.setup, manifest.method):
             annotator = kind.annotator.name

@@ -1,4 +1,4 @@
-"""From runs or labels to a saved student and its report."""
+"""Trains a distilled judge on runs or labels, and saves it with a report."""
 
 import asyncio
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from judge import jsontext
 from judge.analysis.distill.agreement import agreement
-from judge.analysis.distill.lessons import Lessons, Row, split, targets, value_of
+from judge.analysis.distill.training_data import Row, TrainingData, split, targets, value_of
 from judge.backends.hf import source
 from judge.backends.registry import parse_spec
 from judge.benchmarks.base import Job
@@ -35,11 +35,11 @@ class Training:
             raise UsageError("--learning-rate must be above 0 and below 1")
 
 
-def read_lessons(sources: Sequence[Path | Job], column: str | None = None) -> Lessons:
+def read_lessons(sources: Sequence[Path | Job], column: str | None = None) -> TrainingData:
     """Each source is a run folder, or with `column` a file of labelled rows."""
 
-    async def read() -> Lessons:
-        lessons = Lessons()
+    async def read() -> TrainingData:
+        lessons = TrainingData()
         for each in sources:
             if isinstance(each, Job):
                 await lessons.add_file(each, column or "")
@@ -51,7 +51,7 @@ def read_lessons(sources: Sequence[Path | Job], column: str | None = None) -> Le
 
 
 def distill(
-    lessons: Lessons,
+    lessons: TrainingData,
     out: Path,
     *,
     student: str,
@@ -69,7 +69,7 @@ def distill(
     assert rubric
     worths = terse_verdict(rubric).options
     with source.needs_extra():
-        from judge.backends.hf.student import Student
+        from judge.backends.hf.fine_tune import Student
     local = source.folder_of(spec)
     folder = local or source.download(spec.model, spec.revision, weights=True)
     options = [option.strip() for option in lessons.rows[0].asked[0][0].options]

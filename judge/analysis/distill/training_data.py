@@ -1,23 +1,23 @@
-"""What a student is taught: the requests it will be sent, and the teacher's verdict on each."""
+"""Training examples for a distilled judge: its requests, with the teacher's verdicts."""
 
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, cast
 
-from judge.benchmarks.base import Benchmark, Job
-from judge.benchmarks.plain import Plain
-from judge.benchmarks.registry import find_benchmark
+from judge.benchmarks.base import Job
+from judge.benchmarks.job import load_job
 from judge.calls.caller import Caller
 from judge.errors import InputError, UsageError, unknown
 from judge.inputs.columns import label, look_up
 from judge.rubrics.schema import Rubric
 from judge.rubrics.styles import is_terse, terse_verdict
 from judge.runs.run import Run
-from judge.scorers.base import JUDGE, Method, Scorer
+from judge.runs.task import scorer_task
+from judge.scorers.base import JUDGE, Method, Scorer, ScorerSpec
 from judge.types import Order, Pin, Reply, Request, Sample, Score
 
 _STUDENT = Method(pins={JUDGE: Pin(provider="hf", model="student")}, direct=True, weighted=True)
@@ -36,7 +36,7 @@ class Row:
 
 
 @dataclass(slots=True)
-class Lessons:
+class TrainingData:
     rubric: Rubric | None = None
     rows: list[Row] = field(default_factory=list)
     teachers: list[str] = field(default_factory=list)
@@ -45,9 +45,10 @@ class Lessons:
     async def add_run(self, folder: Path) -> None:
         run = Run(folder)
         manifest = run.manifest
+        spec = manifest.only_scorer("distilling")
         if not manifest.setup.rubrics or JUDGE not in manifest.method.pins:
             raise UsageError(f"{folder} was not scored by a judge, so it has no verdicts to learn")
-        scorer = self._scorer(find_benchmark(manifest.bench)(manifest.setup), folder)
+        scorer = self._scorer(spec, folder)
         self.teachers.append(manifest.method.pins[JUDGE].spec)
         for sample, result in zip(run.samples(), run.results(), strict=True):
             shares = [
@@ -61,7 +62,7 @@ class Lessons:
 
     async def add_file(self, job: Job, column: str) -> None:
         samples: list[Sample] = []
-        scorer = self._scorer(Plain(Plain.load(job, samples.append)), job.predictions)
+        scorer = self._scorer(load_job(job, samples.append).scorers[0], job.predictions)
         assert self.rubric
         self.teachers.append(f"the column {column}")
         for sample in samples:
@@ -73,8 +74,8 @@ class Lessons:
         if not any(look_up(sample.metadata, column) is not None for sample in samples):
             raise InputError(f"{job.predictions}: {unknown('column', column, samples[0].metadata)}")
 
-    def _scorer(self, benchmark: Benchmark, origin: object) -> Scorer:
-        for rubric in benchmark.setup.rubrics.values():
+    def _scorer(self, spec: ScorerSpec, origin: object) -> Scorer:
+        for rubric in spec.setup.rubrics.values():
             self.rubric = self.rubric or rubric
             if not is_terse(rubric, {}, direct=True):
                 raise UsageError(f"{origin}: {rubric.name} needs reasons, which are not taught")
@@ -83,7 +84,7 @@ class Lessons:
                     f"{origin}: a student learns one kind of verdict, and those of "
                     f"{rubric.name} and {self.rubric.name} differ"
                 )
-        return benchmark.scorer(_STUDENT)
+        return scorer_task(replace(spec, method=_STUDENT)).make_scorer()
 
 
 def split(rows: Sequence[Row], share: float, seed: int) -> tuple[list[Row], list[Row]]:
