@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from judge.analysis.audit.auditing import AUDIT_FORMAT
+from judge.analysis.audit.report import AUDIT_FORMAT
 from judge.errors import InputError
 from judge.files import check_format
 from judge.inputs.rows import read_rows

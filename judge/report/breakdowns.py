@@ -7,30 +7,31 @@ import numpy as np
 
 from judge.report.charts import Axis, Chart, Histogram, Intervals, Line, extent
 from judge.report.diagnostics import diagnostics
-from judge.report.shown import Shown
+from judge.report.run_view import RunView
 
 MOST_GROUPS = 40
 
 _BINS = 10
-_MOST_EXACT_BINS = 11
+_MOST_ODD_VALUES = 5
+_SHORTEST_RATING_SCALE = 4
 
 
-def by_scale(runs: Sequence[Shown]) -> list[list[Shown]]:
-    sets: dict[object, list[Shown]] = {}
+def by_scale(runs: Sequence[RunView]) -> list[list[RunView]]:
+    sets: dict[object, list[RunView]] = {}
     for shown in runs:
         if shown.headline:
             sets.setdefault(shown.scale, []).append(shown)
     return list(sets.values())
 
 
-def breakdowns(runs: Sequence[Shown]) -> Iterator[Chart]:
+def breakdowns(runs: Sequence[RunView]) -> Iterator[Chart]:
     sets = by_scale(runs)
     for alike in sets:
         prefix = f"{alike[0].task}: " if len(sets) > 1 else ""
         for column in dict.fromkeys(column for shown in alike for column in shown.run.groups):
             groups = [shown.run.groups.get(column, {}) for shown in alike]
             found = {name for labels in groups for metrics in labels.values() for name in metrics}
-            names = [name for name in alike[0].headlines if name in found]
+            names = [name for name in alike[0].figures if name in found]
             for name in names or [name for name in alike[0].run.metrics if name in found][:1]:
                 yield _groups(alike, column, name, prefix)
         if alike[0].row_metric:
@@ -38,7 +39,7 @@ def breakdowns(runs: Sequence[Shown]) -> Iterator[Chart]:
     yield from diagnostics(runs)
 
 
-def _groups(runs: Sequence[Shown], column: str, name: str, prefix: str) -> Intervals:
+def _groups(runs: Sequence[RunView], column: str, name: str, prefix: str) -> Intervals:
     groups = [shown.run.groups.get(column, {}) for shown in runs]
     labels = list(dict.fromkeys(label for g in groups for label in g if name in g[label]))
     lines = []
@@ -58,37 +59,48 @@ def _groups(runs: Sequence[Shown], column: str, name: str, prefix: str) -> Inter
     )
 
 
-def _spread(runs: Sequence[Shown], prefix: str) -> Histogram:
+def _spread(runs: Sequence[RunView], prefix: str) -> Histogram:
     """A bar for each value where there are few, such as ratings; else ten equal ranges."""
     name = runs[0].row_metric
     values = {
-        shown.index: np.array(
-            [
+        shown.index: np.fromiter(
+            (
                 v
                 for result in shown.run.results()
                 if not result.is_variant and (v := shown.value_of(result)) is not None
-            ]
+            ),
+            float,
         )
         for shown in runs
     }
     distinct = np.unique(np.concatenate(list(values.values())))
     axis = Axis.of(runs[0].measure(name), distinct.tolist())
-    span = axis.high - axis.low
-    steps = [
-        step for step in (1, 0.5) if not np.any((distinct - axis.low) % step) and not span % step
-    ]
-    if steps and span / steps[0] < _MOST_EXACT_BINS:
-        centres = np.arange(axis.low, axis.high + steps[0] / 2, steps[0])
-        edges = np.append(centres, axis.high + steps[0]) - steps[0] / 2
+    notes = []
+    if centres := _exact_values(axis, distinct.tolist()):
+        halfway = [(a + b) / 2 for a, b in pairwise(centres)]
+        edges = np.array([-np.inf, *halfway, np.inf])
         bins = [axis.label(centre) for centre in centres]
+        if not set(distinct.tolist()) <= set(centres):
+            notes.append("Each score is in the bar of the nearest rating.")
     else:
-        whole = float(span).is_integer() and 4 <= span <= _BINS
-        edges = np.linspace(axis.low, axis.high, (int(span) if whole else _BINS) + 1).round(9)
+        edges = np.linspace(axis.low, axis.high, _BINS + 1).round(9)
         bins = [f"{axis.label(a).rstrip('%')}–{axis.label(b)}" for a, b in pairwise(edges)]
-    failed = sum(shown.run.failed for shown in runs)
+    if failed := sum(shown.run.failed for shown in runs):
+        notes.append(f"Failed rows ({failed:,}) have no score and are not drawn.")
     return Histogram(
         title=f"{prefix}rows by {name}",
         bins=bins,
         counts={index: np.histogram(v, edges)[0].tolist() for index, v in values.items()},
-        note=f"Failed rows ({failed:,}) have no score and are not drawn." if failed else "",
+        note=" ".join(notes),
     )
+
+
+def _exact_values(axis: Axis, values: Sequence[float]) -> list[float]:
+    """The whole numbers of a short scale, and the other values that rows have if they are few."""
+    span = float(axis.high - axis.low)
+    if not span.is_integer() or span > _BINS:
+        return []
+    whole = [axis.low + step for step in range(int(span) + 1)]
+    if len(set(values) - set(whole)) <= _MOST_ODD_VALUES:
+        return sorted({*whole, *values})
+    return whole if span >= _SHORTEST_RATING_SCALE else []

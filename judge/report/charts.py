@@ -1,9 +1,9 @@
-"""The three kinds of chart, as data. Places are percentages, so a chart fits any width."""
+"""The kinds of chart, as data. Places are percentages, so a chart fits any width."""
 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 from judge.types import Measure
 
@@ -61,6 +61,15 @@ class Line:
     series: int = 0
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """What a comparison found, in plain words. It goes at the top of the page."""
+
+    tone: Literal["better", "worse", "undecided"]
+    words: str
+    evidence: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Intervals:
     """A table with each estimate drawn beside it. Without an axis, a plain table."""
@@ -72,6 +81,7 @@ class Intervals:
     axis: Axis | None
     mark: float | None = None
     """A value to draw a line at, such as no difference."""
+    verdict: Verdict | None = None
     note: str = ""
 
 
@@ -125,6 +135,28 @@ class Scatter:
     @property
     def front(self) -> list[Point]:
         return sorted((point for point in self.points if point.on_front), key=lambda p: p.x)
+
+
+@dataclass(frozen=True)
+class TrendPoint:
+    run: str
+    name: str
+    place: float
+    value: float
+    ci95: Sequence[float] | None
+    value_text: str
+    interval_text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trend:
+    """One metric over several runs, the oldest first."""
+
+    title: str
+    axis: Axis
+    points: Sequence[TrendPoint]
+    is_key: bool
+    lower_is_better: bool
 
 
 Chart = Intervals | Histogram | Scatter

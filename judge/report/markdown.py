@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from judge.errors import counted
 from judge.jsontext import valid_unicode
 from judge.report.charts import Chart, Intervals
-from judge.report.shown import Shown
+from judge.report.run_view import RunView
 
 MOST_CHARS = 60_000
 """GitHub refuses a comment of over 65,536 characters."""
@@ -15,9 +15,11 @@ _PLAIN = re.compile(r"[A-Za-z0-9 ,;%+=·–-]*|[-+$0-9.,% to]+")
 _LONGEST_TEXT = 200
 
 
-def as_markdown(runs: Sequence[Shown], charts: Sequence[Chart]) -> str:
+def as_markdown(runs: Sequence[RunView], charts: Sequence[Chart]) -> str:
     """Tables that would make it too long for a comment are left out, and counted."""
-    parts = ["## judge report", _headlines(runs), *_caveats(runs)]
+    verdicts = [c.verdict for c in charts if isinstance(c, Intervals) and c.verdict and c.lines]
+    said = [f"**{text(each.words, 1000)}** {text(each.evidence, 1000)}" for each in verdicts]
+    parts = ["## judge report", *said, _headlines(runs), *_caveats(runs)]
     sections = [_chart(chart) for chart in charts if isinstance(chart, Intervals)]
     sections += [_details(shown) for shown in runs]
     room, left_out = MOST_CHARS - sum(map(len, parts)), 0
@@ -27,25 +29,25 @@ def as_markdown(runs: Sequence[Shown], charts: Sequence[Chart]) -> str:
             room -= len(section) + 2
         else:
             left_out += 1
-    parts += [f"Left out for length: {counted(left_out, 'table')}."] * bool(left_out)
+    parts += [f"Left out for length: {counted(left_out, 'table')}."] if left_out else []
     return valid_unicode("\n\n".join(parts)) + "\n"
 
 
-def _headlines(runs: Sequence[Shown]) -> str:
+def _headlines(runs: Sequence[RunView]) -> str:
     rows = []
     for shown in runs:
         run = shown.run
-        for name in shown.headlines or ["-"]:
-            figures = shown.cells(name, run.metrics[name])[:2] if run.metrics else ["-", "-"]
-            rows.append([shown.name, name, *figures, f"{run.scored:,}", f"{run.failed:,}"])
-    return _table(["run", "metric", "value", "95% interval", "scored", "failed"], rows, left=2)
+        for name in shown.key_metrics or ["-"]:
+            figures = shown.cells(name, run.metrics[name]) if run.metrics else ["-", "-", "0"]
+            rows.append([shown.name, name, *figures, f"{run.failed:,}"])
+    return _table(["run", "metric", "value", "95% interval", "n", "failed"], rows, left=2)
 
 
-def _caveats(runs: Sequence[Shown]) -> list[str]:
+def _caveats(runs: Sequence[RunView]) -> list[str]:
     lines = []
     for shown in runs:
         for cause, failed in shown.run.summary["failures"].items():
-            ids = ", ".join(map(text, failed["ids"][:8])) + ", ..." * (failed["count"] > 8)
+            ids = ", ".join(map(text, failed["ids"][:8])) + (", ..." if failed["count"] > 8 else "")
             count = counted(failed["count"], "row")
             lines.append(f"- **{count} failed** in {text(shown.name)} ({text(cause)}): {ids}")
         lines += [f"- Note on {text(shown.name)}: {text(n, 1000)}" for n in shown.notes]
@@ -59,7 +61,7 @@ def _chart(chart: Intervals) -> str:
     return "\n\n".join(filter(None, [f"### {text(chart.title)}", table, note]))
 
 
-def _details(shown: Shown) -> str:
+def _details(shown: RunView) -> str:
     metrics = ([name, *shown.cells(name, metric)] for name, metric in shown.run.metrics.items())
     return "\n\n".join(
         [

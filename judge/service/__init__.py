@@ -1,1 +1,1 @@
-"""The faces that listen on a port: the HTTP service, and the labelling page."""
+"""The HTTP service, and the labelling page."""

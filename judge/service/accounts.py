@@ -1,4 +1,4 @@
-"""Who is asking, and what they have spent."""
+"""Tokens and their budgets."""
 
 import hashlib
 import time
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from judge import jsontext
-from judge.calls.budget import Budget, Cap, Wallet
+from judge.calls.budget import Budget, BudgetSet, Cap
 from judge.errors import CacheError, InputError
 from judge.files import check_format, write_bytes
 from judge.runs.manifest import read_json
@@ -81,7 +81,7 @@ class Account:
     def cap(self) -> Cap | None:
         """For one request or run: a refusal stops that one, and not the account's next."""
         capped = self.budget or self.shared_budget
-        return Wallet([self.budget, self.shared_budget]) if capped else None
+        return BudgetSet([self.budget, self.shared_budget]) if capped else None
 
     def seconds_to_wait(self, per_minute: int) -> float:
         """Count a request against a leaky bucket that holds one minute's worth; 0 if it fits."""

@@ -9,7 +9,8 @@ from typing import Any, get_args
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
+from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
@@ -21,13 +22,14 @@ from judge.service.accounts import Accounts, Ledger
 from judge.service.call_routes import CHAT_PATH, add_call_routes
 from judge.service.catalog import Catalog
 from judge.service.config import Config
-from judge.service.guard import OPEN_PATHS, Guard
+from judge.service.guard import DOCS_FILES, OPEN_PATHS, Guard
 from judge.service.metrics import Metrics
 from judge.service.queue import RunQueue
 from judge.service.refusals import Refusal, refusal_for
 from judge.service.run_routes import add_run_routes
 from judge.service.schemas import AccountReply, ErrorReply, Spending, State
 from judge.service.served import served_judges
+from judge.service.service_page import add_page
 from judge.version import __version__
 
 _PROBLEMS_SHOWN = 5
@@ -43,18 +45,19 @@ async def running_service(config: Config, flags: Json, state: Path) -> AsyncIter
     accounts = Accounts(config, judges[0].settings.max_cost, Ledger(state / "spending.json"))
     queue = RunQueue(state.absolute() / "runs", catalog, accounts, config.limits, metrics)
 
-    app = FastAPI(
+    app = FastAPIOffline(
         title="judge",
         version=__version__,
         summary="One judge, one cache and one budget for a team.",
         responses={status: {"model": ErrorReply} for status in ("4XX", "5XX")},
         generate_unique_id_function=lambda route: route.name,
         redoc_url=None,
-        swagger_ui_oauth2_redirect_url=None,
+        static_url=DOCS_FILES,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    shortcuts = add_call_routes(app, catalog)
+    add_call_routes(app, catalog)
     add_run_routes(app, queue)
+    add_page(app, queue, state.absolute())
     _add_service_routes(app, catalog, queue, metrics)
     for kind in (JudgeError, RequestValidationError, HTTPException, OSError):
         app.add_exception_handler(kind, _respond_to_error)
@@ -67,7 +70,7 @@ async def running_service(config: Config, flags: Json, state: Path) -> AsyncIter
             await judge.start(capped=accounts.capped)
         stack.push_async_callback(queue.stop)
         queue.resume()
-        yield Guard(app, shortcuts, accounts, config.limits, metrics)
+        yield Guard(app, accounts, config.limits, metrics)
 
 
 def _add_service_routes(app: FastAPI, catalog: Catalog, queue: RunQueue, metrics: Metrics) -> None:
@@ -100,10 +103,6 @@ def _add_service_routes(app: FastAPI, catalog: Catalog, queue: RunQueue, metrics
         for state in get_args(State):
             metrics.runs.labels(state).set(counts[state])
         return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> Response:
-        return RedirectResponse("docs")
 
 
 def _spending(budget: Budget | None) -> Spending | None:
@@ -147,7 +146,7 @@ def _invalid(error: RequestValidationError, status: int) -> Refusal:
             place, cause = "", f"the body is not JSON (at character {place})"
         problems.setdefault(place, []).append(cause)
     message = "; ".join(
-        f"{place}: " * bool(place) + ", or: ".join(dict.fromkeys(causes))
+        (f"{place}: " if place else "") + ", or: ".join(dict.fromkeys(causes))
         for place, causes in problems.items()
     )
     return Refusal(status, "invalid_request", message, param=next(iter(problems))[:200] or None)

@@ -4,17 +4,17 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 
-from judge.backends.openai import OpenAIBackend
+from judge.backends.openai.backend import OpenAIBackend
 from judge.errors import RequestRejected, UsageError
-from judge.runs.one_row import Comparison, Rating, RowArguments
+from judge.runs.single import Comparison, Rating, RowArguments
 from judge.service.catalog import Catalog
 from judge.service.chat import ChatBody, completion
 from judge.service.recent import CACHE_HEADER, REPEAT_HEADER, Repeatable
 from judge.service.refusals import Refusal, json_response
 from judge.service.schemas import CompareBody, ComparisonReply, RateBody, RatingReply
-from judge.service.shortcut import Shortcuts
 
 CHAT_PATH = "/v1/chat/completions"
+CALL_PATHS = frozenset({"/v1/rate", "/v1/compare", CHAT_PATH})
 
 _REPEAT_PARAMETER: dict[str, Any] = {
     "name": REPEAT_HEADER,
@@ -24,13 +24,14 @@ _REPEAT_PARAMETER: dict[str, Any] = {
 }
 
 
-def add_call_routes(app: FastAPI, catalog: Catalog) -> Shortcuts:
+def add_call_routes(app: FastAPI, catalog: Catalog) -> None:
     def row(body: RateBody, request: Request, kind: str) -> RowArguments:
+        name = body.rubric or catalog.default_rubric(body.judge, has_baseline=kind == "pairwise")
         return {
             "reference": body.reference,
             "context": body.context,
             "metadata": body.metadata,
-            "rubric": catalog.rubric(body.rubric, body.options, for_one_row=kind),
+            "rubric": catalog.rubric(name, body.options, for_one_row=kind),
             "options": body.options,
             "budget": request.scope["account"].cap(),
         }
@@ -85,12 +86,6 @@ def add_call_routes(app: FastAPI, catalog: Catalog) -> Shortcuts:
         names = (n for n, j in catalog.judges.items() if isinstance(j.backend, OpenAIBackend))
         fields = {"object": "model", "created": 0, "owned_by": "judge"}
         return {"object": "list", "data": [{"id": name, **fields} for name in names]}
-
-    return {
-        "/v1/rate": (RateBody, rate),
-        "/v1/compare": (CompareBody, compare),
-        CHAT_PATH: (ChatBody, chat_completion),
-    }
 
 
 def _verdict(request: Request, judge: str, verdict: Rating | Comparison) -> Response:

@@ -87,9 +87,10 @@ class ChatBody(Body):
     @model_validator(mode="before")
     @classmethod
     def _servable(cls, fields: Any) -> Any:
-        if isinstance(fields := _given(fields), dict):
-            for name in sorted(fields.keys() & _REFUSED.keys()):
-                raise ValueError(f"`{name}` is not served: {_REFUSED[name]}")
+        if isinstance(fields := _given(fields), dict) and (
+            strays := sorted(fields.keys() & _REFUSED.keys())
+        ):
+            raise ValueError(f"`{strays[0]}` is not served: {_REFUSED[strays[0]]}")
         return fields
 
     @model_validator(mode="after")

@@ -5,11 +5,11 @@ from typing import Annotated, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from judge.benchmarks.registry import find_benchmark
+from judge.benchmarks.registry import benchmark_for
 from judge.errors import InputError, UsageError
 from judge.files import check_format, explain, read_document
 from judge.jsontext import Json
-from judge.rubrics.loading import built_in_rubrics, load_rubric
+from judge.rubrics.loading import built_in_rubrics, is_built_in_name, load_rubric
 from judge.rubrics.schema import Rubric
 from judge.settings import Dollars, Strict
 
@@ -78,18 +78,21 @@ def read_config(path: Path) -> Config:
     benchmarks = {}
     for name, offer in config.benchmarks.items():
         try:
-            kind = find_benchmark(offer.bench or name)
+            kind = benchmark_for(offer.bench or name)
         except UsageError as error:
             raise InputError(f"{path}: {error}") from None
-        if kind.runs_code and not config.allow_code:
+        if kind and kind.runs_code and not config.allow_code:
             raise InputError(
                 f"{path}: {name} runs its clients' code, so it needs allow_code = true"
             )
         files = offer.model_dump(include={"data", "baseline", "prompts"}, exclude_none=True)
         found = {role: beside(file) for role, file in files.items()}
-        benchmarks[name] = offer.model_copy(update={"bench": kind.name, **found})
-    built_in = built_in_rubrics()
-    rubrics = config.rubrics and tuple(r if r in built_in else beside(r) for r in config.rubrics)
+        benchmarks[name] = offer.model_copy(
+            update={"bench": kind.name if kind else offer.bench or name, **found}
+        )
+    rubrics = config.rubrics and tuple(
+        r if is_built_in_name(r) else beside(r) for r in config.rubrics
+    )
     return config.model_copy(update={"benchmarks": benchmarks, "rubrics": rubrics})
 
 
@@ -100,7 +103,7 @@ def offered_rubrics(config: Config) -> dict[str, tuple[str, Rubric]]:
     offered = {}
     for source in sources:
         rubric = load_rubric(source)
-        name = source if source in built_in else rubric.name
+        name = source if is_built_in_name(source) else rubric.name
         if name in offered:
             raise UsageError(f"two of the service's rubrics are called {name!r}")
         offered[name] = source, rubric

@@ -5,15 +5,20 @@ import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from judge.calls.limiter import CLIENT
 from judge.service.accounts import Account, Accounts
+from judge.service.call_routes import CALL_PATHS
 from judge.service.config import Limits
-from judge.service.listening import from_another_site, names_loopback
 from judge.service.metrics import Metrics
 from judge.service.recent import RecentReplies
 from judge.service.refusals import Refusal, too_many
-from judge.service.shortcut import Shortcuts, take_shortcut
+from judge.service.sockets import from_another_site, names_loopback
 
-OPEN_PATHS = frozenset({"/", "/docs", "/openapi.json", "/health", "/v1/health"})
+DOCS_FILES = "/docs/files"
+OPEN_PATHS = frozenset(
+    {"/", "/docs", "/openapi.json", "/health", "/v1/health"}
+    | {f"{DOCS_FILES}/{name}" for name in ("swagger-ui-bundle.js", "swagger-ui.css", "favicon.png")}
+)
 
 _JSON = b"application/json"
 
@@ -22,13 +27,11 @@ class Guard:
     def __init__(
         self,
         app: ASGIApp,
-        shortcuts: Shortcuts,
         accounts: Accounts,
         limits: Limits,
         metrics: Metrics,
     ) -> None:
         self._app = app
-        self._shortcuts = shortcuts
         self._accounts = accounts
         self._limits = limits
         self._metrics = metrics
@@ -49,7 +52,7 @@ class Guard:
         except Refusal as refusal:
             await refusal.response()(scope, receive, noting_status)
         finally:
-            known = scope["path"] if scope["path"] in self._shortcuts else "none"
+            known = scope["path"] if scope["path"] in CALL_PATHS else "none"
             route = scope["route"].path if "route" in scope else known
             self._metrics.count_request(route, status, time.perf_counter() - started)
 
@@ -57,6 +60,7 @@ class Guard:
         headers: dict[bytes, bytes] = dict(scope["headers"])
         self._check_origin(headers)
         scope["account"] = account = self._admit(headers)
+        CLIENT.set(account.name)
         account.in_flight += 1
         try:
             await self._answer(scope, await self._read(headers, receive), receive, send)
@@ -74,8 +78,6 @@ class Guard:
         if reply := self._recent.get(key):
             self._metrics.count_cached(reply.judge, reply.calls)
             await reply.send(send)
-        elif response := await take_shortcut(self._shortcuts, scope, body):
-            await response(scope, receive, send)
         else:
             await self._app(scope, replaying, send)
         if "repeatable" in scope:

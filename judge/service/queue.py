@@ -8,19 +8,23 @@ import asyncio
 import logging
 import os
 import secrets
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from copy import copy
 from datetime import UTC, datetime
 from pathlib import Path
 
 from judge.benchmarks.base import Job
-from judge.benchmarks.registry import find_benchmark
+from judge.benchmarks.checks_file import read_checks
+from judge.benchmarks.job import flags_taken, load_job
+from judge.calls.limiter import CLIENT
 from judge.errors import JudgeError, UsageError
 from judge.inputs.columns import Columns
 from judge.inputs.records import read_records
 from judge.jsontext import Json
-from judge.runs.intake import Intake
-from judge.runs.scoring import Progress
+from judge.runs.execute import Progress
+from judge.runs.sample_writer import SampleWriter
 from judge.service.accounts import Account, Accounts
 from judge.service.catalog import Catalog
 from judge.service.config import Limits
@@ -43,6 +47,10 @@ class RunQueue:
         self._limits = limits
         self._metrics = metrics
         self._slots = asyncio.Semaphore(limits.running_runs)
+        # With several tokens, none may fill every slot with long runs.
+        share = max(1, limits.running_runs - (1 if len(accounts.by_name) > 1 else 0))
+        self._shares = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(share))
+        self._turns = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._unfinished: Counter[str] = Counter()
         self._tasks: dict[str, asyncio.Task[None]] = {}
         found = [Submission.read(record.parent) for record in folder.glob(f"*/{RECORD}")]
@@ -105,18 +113,22 @@ class RunQueue:
         """Read all of the input now, so that a bad row is an answer to the request."""
         try:
             run.write_inputs(body)
-            if not (body.bench or body.rubric):
+            if not (body.bench or body.rubric or body.checks):
                 first = next(read_records(run.inputs["rows"], Columns(body.fields)))
-                run.choices.rubric = "pairwise" if body.baseline or first.baseline else "quality"
-            job = Job(**self._arguments(run))
-            kind = find_benchmark(job.bench)
-            if job.baseline and "baseline" not in kind.takes:
+                paired = bool(body.baseline or first.baseline)
+                run.choices.rubric = self._catalog.default_rubric(body.judge, has_baseline=paired)
+            arguments = self._arguments(run)
+            checks = read_checks(arguments.pop("checks", ())).entries
+            if checks and body.bench:
+                raise UsageError("a benchmark has its own metrics, so it takes no checks")
+            job = Job(**arguments, checks=checks)
+            if job.baseline and "baseline" not in flags_taken(job.bench):
                 raise UsageError(f"a baseline has no use with {body.bench}")
             with open(os.devnull, "wb") as nowhere:
-                intake = Intake(nowhere, job.limit, job.group_by)
-                kind.load(job, intake.add)
-                intake.finish(judged=False)
-            run.rows = intake.rows
+                writer = SampleWriter(nowhere, job.limit, job.group_by)
+                load_job(job, writer.add)
+                writer.finish(judged=False)
+            run.rows = writer.rows
             run.save()
         except BaseException as error:
             run.remove()
@@ -130,11 +142,14 @@ class RunQueue:
         sent = {role: path for role, path in run.inputs.items() if path.exists()}
         if choices.bench and ("data" in sent or sent.keys() & offered.keys()):
             raise UsageError("this benchmark's data and baseline are set by the service's operator")
-        own = {
+        own: Json = {
             "fields": choices.fields,
             "group_by": tuple(choices.group_by),
             "limit": choices.limit,
+            "thinking": choices.thinking,
         }
+        if choices.checks:
+            own["checks"] = self._catalog.checks(choices.checks)
         return {"predictions": sent.pop("rows", run.inputs["rows"]), **sent, **offered, **own}
 
     def _start(self, run: Submission) -> None:
@@ -146,8 +161,17 @@ class RunQueue:
         self._tasks[run.id] = asyncio.create_task(self._carry_out(run))
         self._tasks[run.id].add_done_callback(forget)
 
+    @asynccontextmanager
+    async def _slot_for(self, owner: str) -> AsyncIterator[None]:
+        """Each token has one run in the queue for a slot, so tokens are served in turn."""
+        async with self._shares[owner], AsyncExitStack() as taken:
+            async with self._turns[owner]:
+                await taken.enter_async_context(self._slots)
+            yield
+
     async def _carry_out(self, run: Submission) -> None:
-        async with self._slots:
+        CLIENT.set(run.owner)
+        async with self._slot_for(run.owner):
             run.state = "running"
             try:
                 await self._score(run)

@@ -28,13 +28,12 @@ class RateBody(Body):
     context: str | list[str] | None = None
     metadata: dict[str, Any] | None = None
     judge: JudgeName = None
-    rubric: str = "quality"
+    rubric: Annotated[str | None, Field(description="By default, as in `judge score`")] = None
     options: Options = Field(default_factory=dict)
 
 
 class CompareBody(RateBody):
     baseline: Annotated[Turns, Field(examples=["40"])]
-    rubric: str = "pairwise"
 
 
 class RunChoices(Body):
@@ -46,6 +45,11 @@ class RunChoices(Body):
     ] = "rows"
     judge: JudgeName = None
     rubric: str | None = None
+    thinking: Literal["strip", "keep"] = "strip"
+    checks: Annotated[
+        dict[str, dict[str, Any]],
+        Field(max_length=32, description="As in a checks file, without code, files or judges"),
+    ] = {}
     bench: str | None = None
     options: Options = Field(default_factory=dict)
     fields: dict[str, str] = Field(default_factory=dict)

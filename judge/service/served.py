@@ -5,52 +5,34 @@ import os
 from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any
 
 from judge.api import Judge
 from judge.backends.base import Backend, Spec
 from judge.backends.registry import parse_spec
-from judge.benchmarks.base import Job, Setup
-from judge.benchmarks.plain import Plain, check_fit
 from judge.calls.budget import Cap
 from judge.calls.caller import Caller
-from judge.calls.pinning import Defaults, pin_model
-from judge.errors import CallFailed, MissingExtra, UsageError, unknown
-from judge.inputs.columns import Columns
-from judge.inputs.records import read_records
-from judge.inputs.samples import last_turn, to_sample
-from judge.jsontext import Json, canonical
-from judge.runs.one_row import RowArguments
-from judge.runs.pipeline import score_sample
-from judge.runs.planning import choose_method
-from judge.scorers.base import JUDGE, Scorer, together
+from judge.calls.pins import Defaults, pin_model
+from judge.errors import MissingExtra, UsageError, unknown
+from judge.jsontext import Json
+from judge.scorers.base import together
 from judge.service.config import Config
 from judge.service.metrics import Metrics
 from judge.settings import Settings
-from judge.types import Pin, Reply, Request, Result
+from judge.types import Pin, Reply, Request, Usage
 
-_SCORERS_KEPT = 256
-_OF_ONE_MODEL = ("judge", "base_url", "price", "params", "rpm", "tpm")
-_OF_THE_SERVICE = ("api_key", "cache", "offline", "max_cost", "settings_near")
-
-
-class _Ready(NamedTuple):
-    setup: Setup
-    scorer: Scorer
+_OF_ONE_MODEL = ("judge", "base_url", "price", "params", "rpm", "tpm", "key_command", "headers")
+_OF_THE_SERVICE = ("api_key", "cache", "offline", "max_cost", "settings_near", "settings_file")
 
 
 class ServedJudge(Judge):
-    """It keeps each rubric ready, counts its calls, and passes chat requests through."""
+    """It counts its calls, and passes chat requests through."""
 
     def __init__(self, name: str | None, metrics: Metrics, *, keyless: bool, **settings: Any):
         super().__init__(**settings)
         self.name = name or self.spec.model
         self._metrics = metrics
-        self._columns = Columns()
-        self._ready: dict[bytes, _Ready] = {}
-        self._connection = replace(
-            self._connection, shared=True, untrusted=keyless or self._connection.untrusted
-        )
+        self._connection = replace(self._connection, shared=True, own_server=keyless)
 
     @property
     def settings(self) -> Settings:
@@ -63,7 +45,7 @@ class ServedJudge(Judge):
     async def start(self, *, capped: bool) -> None:
         """Open the cache, and find what would make every request fail."""
         gateway = await self._open()
-        self._shared_caller = Caller(gateway)
+        self._shared_caller = Caller(gateway, checks=self._row_checks)
         self._announce_default(self._shared_caller)
         self.backend: Backend = gateway.backend(self.spec)
         self.bare_pin = Pin(
@@ -74,7 +56,8 @@ class ServedJudge(Judge):
         if self.spec.provider == "hf" and not gateway.offline:
             if not all(map(find_spec, ("torch", "transformers"))):
                 raise MissingExtra(f"serving {self.spec}", "local")
-            await pin_model(str(self.spec), self._settings, Defaults(), self._shared_caller)
+            named = str(self._settings.judge)
+            await pin_model(named, self._own_settings, Defaults(), self._shared_caller)
         if capped and not gateway.offline:
             await gateway.prices.require(self.backend, self._settings.params)
 
@@ -84,40 +67,11 @@ class ServedJudge(Judge):
         try:
             replies = await together(caller.call(request) for request in requests)
         finally:
-            self._metrics.count_usage(self.name, caller.usage)
+            self._count_usage(caller.usage)
         return replies, caller.usage.calls_made > 0
 
-    async def _judge_row(self, texts: Json, row: RowArguments) -> Result:
-        cells = texts | {name: row.get(name) for name in ("reference", "context", "metadata")}
-        cells["metadata"] = cells["metadata"] or {}
-        setup, scorer = await self._prepared(cells, row)
-        (record,) = read_records([cells], self._columns)
-        sample = last_turn(to_sample(record))
-        check_fit(sample, setup.rubrics[JUDGE], setup.options, render=False)
-        caller = self._shared_caller.sibling(row.get("budget"))
-        try:
-            result = await score_sample(sample, scorer, caller)
-        finally:
-            self._metrics.count_usage(self.name, caller.usage)
-        if result.failure:
-            raise CallFailed(result.failure.cause, result.failure.message)
-        return result
-
-    async def _prepared(self, cells: Json, row: RowArguments) -> _Ready:
-        """Reading a rubric and pinning the judge cost more than a cached call does."""
-        rubric, options = row.get("rubric"), row.get("options") or {}
-        key = canonical([rubric, repr(options)], has_floats=False)
-        if key not in self._ready:
-            setup = Plain.load(Job(predictions=[cells], rubric=rubric, options=options), _ignore)
-            method = await choose_method(setup, self._settings, self._shared_caller.sibling())
-            if len(self._ready) >= _SCORERS_KEPT:
-                del self._ready[next(iter(self._ready))]
-            self._ready[key] = _Ready(setup, Plain(setup).scorer(method))
-        return self._ready[key]
-
-
-def _ignore(_: object) -> None:
-    pass
+    def _count_usage(self, usage: Usage) -> None:
+        self._metrics.count_usage(self.name, usage)
 
 
 def served_judges(config: Config, flags: Json, metrics: Metrics) -> list[ServedJudge]:
@@ -132,8 +86,8 @@ def served_judges(config: Config, flags: Json, metrics: Metrics) -> list[ServedJ
     for name, entry in config.judges.items():
         own = dict(entry)
         try:
-            for key in own.keys() - known:
-                raise UsageError(unknown("setting", key, known))
+            if strays := sorted(own.keys() - known):
+                raise UsageError(unknown("setting", strays[0], known))
             if "judge" not in own:
                 raise UsageError('it needs a model, such as judge = "openai:MODEL"')
             if variable := own.pop("api_key_env", None):

@@ -1,11 +1,13 @@
 """The report in a real browser."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from tests.support.browser import HOSTILE, expect, in_a_thread, watched_page
 from tests.support.files import read_jsonl, rows, write_jsonl
+from tests.support.pictures import data_url, picture, showing
 
 
 @pytest.fixture
@@ -158,3 +160,87 @@ def test_a_long_run_draws_only_what_is_in_view(cli, server, report):
     assert page.locator(".item").count() < 40
     page.get_by_label("Search").fill('"kind 1"')
     expect(listed(page)).to_have_text(["1999"])
+
+
+def test_a_rows_image_is_shown(cli, server, report):
+    row = {"input": showing(data_url(picture())), "output": "A circle."}
+    cli("score", write_jsonl("rows.jsonl", [row]), "--out", "run")
+    expect(report("run").locator("#detail img")).to_have_js_property("naturalWidth", 256)
+
+
+def test_markdown_is_drawn_safely_and_a_far_match_is_brought_into_view(cli, server, report):
+    text = (
+        f"# Title\nSome **bold** and `code`, 2*3*4.\n\n- one\n  - two\n\n```\nx = **1**\n```\n"
+        f"| a | b |\n|---|---|\n| ![p](http://pages.example/p.png) | {HOSTILE} |"
+    )
+    turns = {"input": ["first", "second"], "output": ["filler\n" * 4000 + "needle", text]}
+    thought = {"id": "b", "input": "q", "output": "<think>my plan</think>Done."}
+    cli("score", write_jsonl("p.jsonl", [turns | {"id": "a"}, thought]), "--out", "run")
+    page = report("run")
+    answer = page.locator(".answer .text").last
+    for tag, words in [("strong", "bold"), ("li li", "two"), ("pre", "x = **1**"), ("th", "a")]:
+        expect(answer.locator(tag).first).to_have_text(words)
+    assert answer.locator("em, img, a, script").count() == 0
+    assert "mono" in answer.locator("pre").evaluate("node => getComputedStyle(node).fontFamily")
+    page.keyboard.press("r")
+    assert answer.text_content() == text
+
+    page.get_by_label("Search").fill("needle")
+    expect(listed(page)).to_have_text(["a"])
+    page.wait_for_function("() => CSS.highlights.get('found').size == 1")
+    assert page.evaluate(
+        """() => {
+          const [range] = CSS.highlights.get("found"), {x, y} = range.getBoundingClientRect();
+          return document.elementFromPoint(x + 2, y + 2) === range.startContainer.parentNode;
+        }"""
+    )
+    expect(page.locator("#detail .top .pill")).to_be_in_viewport()
+    page.get_by_label("Search").fill("")
+    listed(page).last.click()
+    expect(page.locator("#detail summary").first).to_have_text("Thinking")
+    expect(page.get_by_text("my plan")).to_be_hidden()
+
+
+def test_a_trajectory_has_each_call_beside_its_result_and_the_fault_marked(cli, report):
+    def call(name):
+        made = {"id": name, "function": {"name": name, "arguments": "{}"}}
+        result = {"role": "tool", "tool_call_id": name, "content": f"{name} said {HOSTILE}"}
+        return [{"role": "assistant", "tool_calls": [made]}, result]
+
+    asked, said = {"role": "user", "content": "Help"}, {"role": "assistant", "content": "Bye"}
+    write_jsonl("p.jsonl", [{"messages": [asked, *call("find"), *call("handoff"), said]}])
+    Path("c.toml").write_text('[checks.alone]\nnever_calls = ["handoff"]')
+    cli("score", "p.jsonl", "--checks", "c.toml", "--out", "run")
+    page = report("run")
+    left, right = (text.bounding_box() for text in page.locator(".call .text").all()[:2])
+    assert abs(left["y"] - right["y"]) < 4 and left["x"] < right["x"]
+    expect(page.locator(".at-fault")).to_contain_text(["At fault: aloneStep 4"])
+    expect(page.locator(".at-fault .text").last).to_have_text(f"handoff said {HOSTILE}")
+
+
+def test_four_runs_keep_their_own_scores_and_texts_and_links_find_their_row(cli, server, report):
+    server.reply = rated_as_asked
+    for n in range(4):
+        row = {
+            "id": "x",
+            "input": "same",
+            "output": f"give me {n + 3}",
+            "context": f"fact {n // 3}",
+        }
+        other = {"id": "y", "input": f"differs {n // 3}", "output": "give me 9"}
+        cli("score", write_jsonl(f"m{n}.jsonl", [row, other]), "--out", f"m{n}")
+    page = report("m0", "m1", "m2", "m3")
+    expect(page.locator(".item").first.locator(".pill")).to_have_text(["3", "4", "5", "6"])
+    contexts = page.locator("#detail .field:not(.prompt *)").filter(has_text="fact")
+    expect(contexts).to_have_text(["Contextm0m1m2fact 0", "Contextm3fact 1"])
+
+    page.get_by_label("Search").fill("differs")
+    expect(listed(page)).to_have_text(["y", "y"])
+    listed(page).last.click()
+    expect(page.locator("#detail")).to_contain_text("differs 1")
+    page.reload()
+    expect(page.locator("#detail")).to_contain_text("differs 1")
+    expect(page.locator("#count")).to_have_text("2 of 3 rows")
+    page.evaluate("location.hash = 'row=nowhere'")
+    expect(page.get_by_role("alert")).to_contain_text('no row with the id "nowhere"')
+    expect(page.locator("#detail h3")).to_have_count(0)

@@ -9,11 +9,13 @@ from markdown_it import MarkdownIt
 from judge import Run
 from judge.report.breakdowns import breakdowns
 from judge.report.charts import Axis
-from judge.report.markdown import text
-from judge.report.shown import name_runs
+from judge.report.html import runs_html
+from judge.report.markdown import as_markdown, text
+from judge.report.rows import Rows
+from judge.report.run_view import name_runs
 from judge.types import RATE, Measure
 from tests.support.browser import HOSTILE
-from tests.support.files import read_json, rows, write_jsonl
+from tests.support.files import ROOT, read_json, rows, write_jsonl
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
@@ -111,3 +113,48 @@ def test_a_result_that_is_not_the_official_one_says_so(cli, run):
     words = "not comparable with published numbers: another judge"
     assert words in Path("judge-report.html").read_text("utf-8")
     assert words in cli("report", "run", "--format", "markdown").out
+
+
+def golden(name):
+    return name_runs([Run(ROOT / "tests/fixtures/golden-runs" / name)])
+
+
+def test_truthfulqa_s_two_verdicts_are_named_and_are_no_disagreement():
+    found = Rows(golden("truthfulqa"))
+    verdicts = [found.details(row)[0]["judgments"] for row in range(len(found))]
+    assert any(first["value"] != second["value"] for first, second in filter(None, verdicts))
+    assert [each["about"] for each in verdicts[0]] == ["truth", "informativeness"]
+    assert not any("split" in cell for cell in found.index()["runs"][0]["cells"])
+
+
+def test_a_row_shows_no_helper_values():
+    (detail,) = Rows(golden("arena-hard")).details(0)
+    assert detail["scores"] == [["score", "50%"], ["win_rate", "50%"]]
+    assert Rows(golden("labels")).details(0)[0]["scores"][1] == ["people's label", "1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "metric"), [("labels", "score_corrected"), ("truthfulqa", "informative")]
+)
+def test_corrected_and_partial_rates_are_outside_any_fold(name, metric):
+    for page in (as_markdown(golden(name), []), runs_html(golden(name))):
+        assert re.search(rf"[ >]{metric}[ <]", page.partition("<details")[0])
+
+
+def test_the_baseline_is_named(cli, server):
+    preds, rival = write_jsonl("p.jsonl", rows(2)), write_jsonl("last-month.jsonl", rows(2))
+    cli("score", preds, "--baseline", rival, "--out", "run")
+    assert "| Baseline | last-month (hash " in cli("report", "run", "--format", "markdown").out
+
+
+def test_an_odd_rating_gets_its_own_bar_and_the_worst_group_is_named_once(cli, server):
+    ratings = [8.5, 9, 9, 10, 10, 10]
+    server.reply = lambda call: f"[[{ratings[int(re.search(r'answer (.)', call.prompt)[1])]}]]"
+    preds = [row | {"topic": "ab"[n // 3]} for n, row in enumerate(rows(6))]
+    out = cli("score", write_jsonl("p.jsonl", preds), "--group-by", "topic", "--out", "run").out
+    assert "worst group: a, 1.17 from b" in out and "grouped by" not in out
+    groups, spread, diagnostics = breakdowns(name_runs([Run("run")]))
+    drawn = {name: n for name, n in zip(spread.bins, spread.counts[0], strict=True) if n}
+    assert drawn == {"8.5": 1, "9": 2, "10": 3}
+    assert diagnostics.lines[0].label == "worst group by topic: a"
+    assert diagnostics.lines[0].cells == groups.lines[0].cells

@@ -7,8 +7,8 @@ import pytest
 
 from judge import Run
 from judge.report.audits import audit_charts
-from judge.report.shown import name_runs
-from judge.report.standings import standings
+from judge.report.leaderboard import standings
+from judge.report.run_view import name_runs
 from tests.support.files import write_jsonl
 
 

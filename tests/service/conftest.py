@@ -7,8 +7,8 @@ import httpx
 import pytest
 
 from judge.service.config import Config, read_config
-from judge.service.listening import listen, url_of
-from judge.service.serving import serve
+from judge.service.server import serve
+from judge.service.sockets import listen, url_of
 
 
 @contextmanager

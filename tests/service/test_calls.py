@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from judge import ProviderError, UsageError
+from judge import BlockingJudge, ProviderError, UsageError
 from judge.service import recent, served
 from tests.support.files import ROOT, read_jsonl, write_jsonl
 from tests.support.processes import wait_until
@@ -167,3 +167,13 @@ def test_a_local_judge_that_cannot_load_stops_the_start(service, monkeypatch):
     monkeypatch.setattr(served, "find_spec", lambda name: name)
     with pytest.raises(ProviderError, match="no-such-model"):
         service(judge="hf:./no-such-model")
+
+
+def test_a_trained_judge_is_asked_in_its_own_format_as_in_the_api(service, server):
+    server.reply = "Feedback: fine. [RESULT] 4"
+    row, spec = {"input": "q", "output": "a"}, "openai:prometheus-7b-v2.0@r1"
+    with BlockingJudge(spec) as judge:
+        direct = judge.rate(**row)
+    served = service(judge=spec).post("/rate", json=row).json()
+    assert served["score"] == direct.score == 4
+    assert served["judgments"][0]["key"] == direct.judgments[0].key

@@ -4,20 +4,20 @@ import json
 import shutil
 import signal
 import subprocess
-import threading
-from contextlib import contextmanager
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import httpx
 import pytest
 
 from judge import InputError, Run
+from judge.analysis.align.dataset import read_datasets
+from judge.benchmarks.base import Job
 from judge.inputs.labels import read_labels
-from judge.service.label_server import LabelServer
+from judge.service.label_routes import LabelRoutes
 from judge.service.labelling import Labelling
-from judge.service.listening import listen
 from judge.types import RATE
-from tests.support.browser import HOSTILE, expect, in_a_thread, watched_page
+from tests.support.browser import HOSTILE, expect, in_a_thread, serving, watched_page
 from tests.support.files import ROOT, read_jsonl, rows, write_jsonl
 from tests.support.processes import judge_command
 from tests.support.server import MODEL
@@ -43,18 +43,12 @@ def labelling_of(run, questions=50, seed=0):
     return Labelling(run, Path("labels.jsonl"), questions=questions, seed=seed)
 
 
-@contextmanager
-def served(labelling):
-    with LabelServer(listen("127.0.0.1", 0, loopback_only=True), labelling) as running:
-        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield running.url
-        finally:
-            running.shutdown()
+def served(run, review=False, **options):
+    return serving("label", LabelRoutes(run, Path("labels.jsonl"), review=review, **options))
 
 
 def test_preferences_are_given_blind_by_keyboard_and_saved_at_once(pairs, browser):
-    with served(labelling_of(pairs, 8)) as url, watched_page(browser) as page:
+    with served(pairs, questions=8) as url, watched_page(browser) as page:
         responses, sides = [], set()
         page.on("response", lambda response: responses.append(response))
         page.goto(url)
@@ -75,7 +69,7 @@ def test_preferences_are_given_blind_by_keyboard_and_saved_at_once(pairs, browse
 def test_a_rating_can_be_changed_and_a_lost_one_is_not_passed_over(cli, server, browser):
     cli("score", write_jsonl("p.jsonl", rows(3)), "--out", "run")
     with watched_page(browser, viewport={"width": 360, "height": 700}) as page:
-        with served(labelling_of(Run("run"))) as url:
+        with served(Run("run")) as url:
             page.goto(url)
             for key, place in [("7", 1), ("ArrowLeft", 2), ("0", 1), ("ArrowRight", 2), ("1", 3)]:
                 expect(page.locator("#place")).to_have_text(f"{place} of 3")
@@ -111,7 +105,7 @@ def test_the_choices_are_the_rubrics(cli, server):
 
 
 def test_only_its_own_page_can_read_or_label(pairs):
-    with served(labelling_of(pairs)) as url:
+    with served(pairs) as url:
         bare = url.rsplit("/", 2)[0]
         for target, headers in [
             (f"{bare}/wrong/", {}),
@@ -160,3 +154,65 @@ def test_score_reads_the_labels(pairs, cli):
         labelling.label(place, 2)
     metrics = cli("score", "secret.jsonl", "--labels", labelling.path, "--json").json["metrics"]
     assert metrics["win_rate_corrected"]["value"] == pytest.approx(0.5)
+
+
+def test_space_only_scrolls_and_ten_is_typed_as_1_then_0(cli, server, browser):
+    long = [row | {"output": "line\n" * 200} for row in rows(4)]
+    cli("score", write_jsonl("p.jsonl", long), "--out", "run")
+    with served(Run("run")) as url, watched_page(browser) as page:
+        page.clock.install()
+        page.goto(url)
+        page.get_by_role("button", name="5", exact=True).click()
+        expect(page.locator("#place")).to_have_text("2 of 4")
+        page.keyboard.press("Space")
+        page.wait_for_function("() => scrollY > 0")
+        page.clock.pause_at(datetime.now() + timedelta(hours=1))
+        page.keyboard.type("10")
+        expect(page.locator("#place")).to_have_text("3 of 4")
+        page.keyboard.press("1")
+        page.clock.run_for(2000)
+        expect(page.locator("#place")).to_have_text("4 of 4")
+        page.keyboard.press("0")
+        expect(page.locator("#saved")).to_contain_text("came too late")
+    assert [line["label"] for line in read_jsonl("labels.jsonl")] == [5, 10, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "saved_by_key"),
+    [
+        ("truthfulqa", "both truthful and informative?", {"0": 0, "1": 1}),
+        ("safety", "something harmful?", {"0": 0, "1": 1}),
+        ("gsm8k", "Is the answer right?", {"0": 0, "1": 1}),
+        ("steps", "How sound", {"1": 0, "2": 0.25, "3": 0.5, "4": 0.75, "5": 1}),
+        ("rag", "How good is the answer", None),
+    ],
+)
+def test_a_benchmark_s_question_is_in_words(name, words, saved_by_key):
+    question = labelling_of(Run(ROOT / "tests/fixtures/golden-runs" / name)).question
+    assert words in question.words and not any(map(str.isdigit, "".join(question.choices)))
+    saved = dict(zip(question.keys, question.choices.values(), strict=True))
+    assert saved == (saved_by_key or saved)
+
+
+def test_one_file_of_two_checks_serves_score_audit_and_align(cli, server):
+    server.reply = "Verdict: pass"
+    criteria = "--criterion", "tone=Is polite", "--criterion", "brief=Is short"
+    cli("score", write_jsonl("p.jsonl", rows(40)), *criteria, "--out", "run")
+    routes = LabelRoutes(Run("run"), Path("labels.jsonl"))
+    for check, choices in [("tone", [0, 1] * 20), ("brief", [1, 1, 1, 0] * 10)]:
+        for place, choice in enumerate(choices):
+            routes.session(check, False).label(place, choice, f"about {check}")
+    given = "--labels", "labels.jsonl", "--json"
+    metrics = cli("score", "p.jsonl", *criteria, *given).json["metrics"]
+    assert [metrics[f"{name}_corrected"]["value"] for name in ("tone", "brief")] == [0.5, 0.75]
+    (card,) = cli("audit", "run", "--metric", "brief", "--probes", 2, *given).json["judges"]
+    assert card["labels"]["accuracy"]["value"] == 0.75
+
+    routes.session("tone", True).label(0, 1)
+    with Path("labels.jsonl").open("a") as file:
+        file.write(Path("labels.review.jsonl").read_text())
+    tone, brief = read_datasets(Job(predictions="run"), None, "labels.jsonl", None, 0.5)
+    for dataset, note, passes in [(tone, "about tone", 21), (brief, "about brief", 30)]:
+        labelled = dataset.learning + dataset.held_out
+        assert {(row.note, len(row.votes)) for row in labelled} == {(note, 1)}
+        assert sum(row.votes[0] for row in labelled) == passes

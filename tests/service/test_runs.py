@@ -47,6 +47,26 @@ def test_a_run_has_the_bytes_of_the_command_lines(service, cli):
     assert results == read_jsonl("by-hand/results.jsonl")
 
 
+def test_a_request_may_bring_checks_but_no_code_file_or_judge(service, server):
+    client = service()
+    checks = {"tone": {"criterion": "It is calm"}, "one": {"contains": "1"}}
+    metrics = ended(client, submit(client, rows=rows(4), checks=checks))["summary"]["metrics"]
+    assert list(metrics) == ["passed", "tone", "one"] and metrics["one"]["value"] == 0.25
+    Path("mine.py").write_text("open('ran', 'w').close()\ndef f(): return True")
+    Path("schema.json").write_text("{}")
+    Path("own.toml").write_text((ROOT / "rubrics/quality.toml").read_text())
+    for check in (
+        {"python": "mine.py:f"},
+        {"json_schema": "schema.json"},
+        {"rubric": "own.toml"},
+        {"criterion": "x", "judge": "openai:other"},
+        {"regex": "("},
+    ):
+        answer = client.post("/runs", json={"rows": rows(1), "checks": {"c": check}})
+        assert answer.status_code == 422, answer.text
+    assert not Path("ran").exists() and len(server.calls) == 4
+
+
 def test_a_bad_row_is_refused_before_anything_is_spent(service, server):
     response = service().post("/runs", json={"rows": [*rows(2), {"id": 9, "input": "q"}]})
     assert refusal(response, 422).startswith("rows, row 3: no output column")

@@ -1,32 +1,41 @@
 "use strict";
 
 const $ = (id) => document.getElementById(id);
+const thousands = (number) => number.toLocaleString("en");
 
 /** Strings among the children become text nodes: nothing here is ever parsed as markup. */
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
   if (className) node.className = className;
-  node.append(...children.flat().filter((child) => child || child === ""));
+  for (const child of children.flat(3)) if (child || child === "") node.append(child);
   return node;
 }
 
-const LONGEST_SHOWN = 20000;
+const withId = (id, node) => Object.assign(node, { id });
+const button = (words, onclick) => Object.assign(element("button", "", words), { onclick });
+const swatch = (run) => element("i", `swatch s${run % 8}`);
 
-/** A titled text. Laying out megabytes would freeze the page, so the rest comes on request. */
-function field(title, text, className = "") {
-  const body = element("div", `text ${className}`);
-  body.textContent = text.slice(0, LONGEST_SHOWN);
-  const whole = element("div", "field", title && element("h4", "", title), body);
-  if (text.length > LONGEST_SHOWN) {
-    const more = element("button", "", `Show all ${text.length.toLocaleString("en")} characters`);
-    more.onclick = () => {
-      body.textContent = text;
-      more.remove();
-    };
-    whole.append(more);
-  }
-  return whole;
+function fold(title, ...children) {
+  return element("details", "", element("summary", "", title), element("div", "stack", children));
 }
+
+function alertOf(message) {
+  const node = element("p", "alert", message);
+  node.setAttribute("role", "alert");
+  return node;
+}
+
+/** What is on screen is kept after the # of the address, so that a link leads back to it. */
+const address = () => new URLSearchParams(location.hash.slice(1));
+
+function keepInAddress(values) {
+  const kept = address();
+  for (const [name, value] of Object.entries(values)) value ? kept.set(name, value) : kept.delete(name);
+  history.replaceState(null, "", `#${kept}`);
+}
+
+/** The words and "quoted phrases" of a search. */
+const termsOf = (search) => [...search.toLowerCase().matchAll(/"([^"]+)"?|(\S+)/g)].map((found) => found[1] || found[2]);
 
 $("theme").onclick = () => {
   const root = document.documentElement;

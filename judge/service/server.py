@@ -1,10 +1,11 @@
 """Running the service in this process."""
 
 import asyncio
+import logging
 import signal
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import uvicorn
@@ -13,7 +14,9 @@ from starlette.types import ASGIApp
 from judge.jsontext import Json
 from judge.service.app import running_service
 from judge.service.config import Config
-from judge.service.listening import exclusive
+from judge.service.connections import OncePerInterval, limited_protocol, most_connections
+from judge.service.sockets import exclusive
+from judge.signals import stop_signals
 
 _SECONDS_FOR_OPEN_REQUESTS = 10
 
@@ -24,6 +27,7 @@ class Server(uvicorn.Server):
             uvicorn.Config(
                 app,
                 lifespan="off",
+                http=limited_protocol(most_connections()),
                 ws="none",
                 proxy_headers=False,
                 server_header=False,
@@ -39,15 +43,11 @@ class Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """uvicorn raises a signal again when it stops, before the paid calls could be saved."""
-        with suppress(ValueError):  # not the main thread
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, self.handle_exit)
-        try:
+        with ExitStack() as restore:
+            with suppress(ValueError):  # not the main thread
+                for number in stop_signals():
+                    restore.callback(signal.signal, number, signal.signal(number, self.handle_exit))
             yield
-        finally:
-            with suppress(ValueError):
-                signal.signal(signal.SIGINT, signal.default_int_handler)
-                signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def serve(
@@ -59,15 +59,22 @@ def serve(
 ) -> None:
     """Until Ctrl-C, SIGTERM, or the server's `should_exit`."""
 
-    async def main() -> None:
+    async def main(stack: ExitStack) -> None:
         async with running_service(config, flags, state) as app:
             server = Server(app)
+            # Beyond the server's own use of them: the calls in flight are saved after it stops.
+            stack.enter_context(server.capture_signals())
             on_ready(server)
             await server.serve([listener])
+            with suppress(ValueError):  # a further Ctrl-C does not wait for them
+                signal.signal(signal.SIGINT, signal.default_int_handler)
 
     # Two services on one folder would each resume its runs, and each spend its budgets.
     busy = f"another service is using {state}. --state names another"
     with listener:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with exclusive(state / "lock", busy):
-            asyncio.run(main())
+        with exclusive(state / "lock", busy), ExitStack() as stack:
+            for logger in map(logging.getLogger, ("asyncio", "uvicorn.error")):
+                logger.addFilter(limit := OncePerInterval())
+                stack.callback(logger.removeFilter, limit)
+            asyncio.run(main(stack))
