@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 from judge.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from judge.analysis.comparing import compare_runs as compare_runs
+    from judge.analysis.comparison import compare_runs as compare_runs
     from judge.analysis.contamination.report import check_contamination as check_contamination
     from judge.analysis.holdout import submit_to_holdout as submit_to_holdout
     from judge.analysis.ranking import rank_runs as rank_runs
     from judge.api import Judge as Judge
-    from judge.benchmarks.perturbing.writing import perturb as perturb
     from judge.blocking import BlockingJudge as BlockingJudge
     from judge.calls.budget import Budget as Budget
     from judge.errors import CacheError as CacheError
@@ -26,12 +25,14 @@ if TYPE_CHECKING:
     from judge.errors import ProviderError as ProviderError
     from judge.errors import RunStopped as RunStopped
     from judge.errors import UsageError as UsageError
-    from judge.runs.ahead import Estimate as Estimate
-    from judge.runs.one_row import Comparison as Comparison
-    from judge.runs.one_row import Rating as Rating
-    from judge.runs.replaying import replay as replay
+    from judge.perturbations.dataset import perturb as perturb
+    from judge.reward import Reward as Reward
+    from judge.runs.estimate import Estimate as Estimate
+    from judge.runs.execute import Progress as Progress
+    from judge.runs.replay import replay as replay
     from judge.runs.run import Run as Run
-    from judge.runs.scoring import Progress as Progress
+    from judge.runs.single import Comparison as Comparison
+    from judge.runs.single import Rating as Rating
     from judge.types import Failure as Failure
     from judge.types import Judgment as Judgment
     from judge.types import Metric as Metric
@@ -44,8 +45,8 @@ _MODULES = {
     "Budget": "calls.budget",
     "CacheError": "errors",
     "CallFailed": "errors",
-    "Comparison": "runs.one_row",
-    "Estimate": "runs.ahead",
+    "Comparison": "runs.single",
+    "Estimate": "runs.estimate",
     "Failure": "types",
     "InputError": "errors",
     "Judge": "api",
@@ -53,20 +54,21 @@ _MODULES = {
     "Judgment": "types",
     "Metric": "types",
     "ModelDrift": "errors",
-    "Progress": "runs.scoring",
+    "Progress": "runs.execute",
     "ProviderError": "errors",
-    "Rating": "runs.one_row",
+    "Rating": "runs.single",
     "Result": "types",
+    "Reward": "reward",
     "Run": "runs.run",
     "RunStopped": "errors",
     "Sample": "types",
     "Usage": "types",
     "UsageError": "errors",
     "check_contamination": "analysis.contamination.report",
-    "compare_runs": "analysis.comparing",
+    "compare_runs": "analysis.comparison",
     "rank_runs": "analysis.ranking",
-    "perturb": "benchmarks.perturbing.writing",
-    "replay": "runs.replaying",
+    "perturb": "perturbations.dataset",
+    "replay": "runs.replay",
     "submit_to_holdout": "analysis.holdout",
 }
 

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
@@ -10,13 +11,17 @@ import pytest
 from judge.blocking import BlockingJudge
 from judge.calls.caller import NOT_CACHED
 from judge.errors import CallFailed, JudgeError
-from judge.runs.one_row import Comparison, Rating, RowArguments, Turns
+from judge.inputs.rows import Source
+from judge.runs.outcomes import Outcomes
+from judge.runs.run import Run
+from judge.runs.single import Comparison, Rating, RowArguments, Turns
 from judge.settings import load_settings
 from judge.types import Judgment
 
 T = TypeVar("T")
 
 _EXCERPT = 2000
+_ROWS_SHOWN = 10
 
 
 class AssertingJudge(BlockingJudge):
@@ -73,6 +78,33 @@ class AssertingJudge(BlockingJudge):
             )
         return found
 
+    def score(self, predictions: Source, **arguments: Any) -> Run:
+        """As `Judge.score`, but an unmet `require` or too many failed rows fails the test."""
+        __tracebackhide__ = True
+        run = super().score(predictions, **arguments)
+        if run.incomplete:
+            failures = [f"{r.id}: {r.failure.message}" for r in run.results() if r.failure]
+            offline = NOT_CACHED in run.summary["failures"]
+            why = self._not_recorded if offline else "\n".join(failures[:_ROWS_SHOWN])
+            pytest.fail(f"{run.incomplete}\n{why}")
+        if run.unmet:
+            outcomes = Outcomes(run.manifest)
+            failed = (
+                f"{result.id} fails {name}: {why}"
+                for result in run.results()
+                for name, why in outcomes.failed(result).items()
+            )
+            lines = [*run.unmet, *map(_excerpt, islice(failed, _ROWS_SHOWN)), f"run: {run.folder}"]
+            raise AssertionError("\n".join(lines))
+        return run
+
+    @property
+    def _not_recorded(self) -> str:
+        return (
+            f"{self._bundle} has no verdict on this: the answer, the criterion or the "
+            f"judge is new. Run `pytest --judge-record`, and commit the bundle"
+        )
+
     def _verdict(self, ask: Callable[[], T]) -> T:
         __tracebackhide__ = True
         try:
@@ -80,10 +112,7 @@ class AssertingJudge(BlockingJudge):
         except JudgeError as error:
             why = f"the judge gave no verdict, so the answer is untested: {error}"
             if isinstance(error, CallFailed) and error.cause == NOT_CACHED:
-                why = (
-                    f"{self._bundle} has no verdict on this: the answer, the criterion or the "
-                    f"judge is new. Run `pytest --judge-record`, and commit the bundle"
-                )
+                why = self._not_recorded
         pytest.fail(why)
 
 

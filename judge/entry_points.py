@@ -1,5 +1,9 @@
 """Finding what other packages register. It is asked only about names that are not built in."""
 
+import hashlib
+import inspect
+import sys
+from contextlib import suppress
 from typing import Any
 
 from judge.errors import UsageError
@@ -13,6 +17,20 @@ def registered(group: str) -> set[str]:
     from importlib.metadata import entry_points
 
     return entry_points(group=group).names
+
+
+def version_of(plugin: type) -> dict[str, str]:
+    """The version of its package, and a hash of its module, as far as they can be found."""
+    from importlib.metadata import entry_points
+
+    found = {}
+    for point in (*entry_points(group=SCORERS), *entry_points(group=BENCHMARKS)):
+        if point.dist and point.module.partition(".")[0] == plugin.__module__.partition(".")[0]:
+            found["version"] = point.dist.version
+    with suppress(OSError, TypeError, KeyError):
+        source = inspect.getsource(sys.modules[plugin.__module__])
+        found["source"] = hashlib.sha256(source.encode()).hexdigest()
+    return found
 
 
 def load(group: str, name: str, base: type = object) -> Any:

@@ -9,16 +9,20 @@ import tempfile
 import threading
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from pydantic import ValidationError
 
-from judge.errors import InputError
+from judge.errors import CacheError, InputError
 from judge.jsontext import Json
 
 MAX_DOCUMENT_BYTES = 1 << 20
+
+MOST_PACKING = 200
+"""How many times its size a container may unpack to, once that is over `SMALL_UNPACKED` bytes."""
+SMALL_UNPACKED = 64 << 20
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -39,6 +43,15 @@ def encoding_of(head: bytes) -> str:
         if head[0] == head[2] == 0:
             return "utf-16-be"
     return "utf-8-sig"
+
+
+def check_packing(name: object, packed: int, unpacked: int) -> None:
+    """Refuse, from its stated sizes, a small file that would fill memory. No real text packs so."""
+    if unpacked > max(SMALL_UNPACKED, MOST_PACKING * packed):
+        raise InputError(
+            f"{name}: {packed:,} bytes unpack to {unpacked >> 20:,} MB, which is over the limit of "
+            f"{MOST_PACKING} times their size. Save the rows as JSON Lines"
+        )
 
 
 def read_text(path: Path) -> str:
@@ -182,11 +195,16 @@ def write_new(path: Path, data: bytes) -> bool:
         temporary.unlink(missing_ok=True)
 
 
+def is_empty(folder: Path) -> bool:
+    """It holds nothing, or only the temporary files of a writer."""
+    return all(path.name.endswith(TEMPORARY_SUFFIX) for path in folder.iterdir())
+
+
 def _temporary_beside(path: Path) -> Path:
     return path.with_name(f".{path.name}.{secrets.token_hex(4)}{TEMPORARY_SUFFIX}")
 
 
-class Shelf:
+class SpillStore:
     """Lines by name, kept in a temporary file so that memory holds only the names."""
 
     def __init__(self) -> None:
@@ -197,15 +215,22 @@ class Shelf:
     def put(self, name: str, line: bytes) -> None:
         """`line` ends with its only newline."""
         with self._lock:
-            self._offsets[name] = self._file.seek(0, os.SEEK_END)
-            self._file.write(line)
+            try:
+                start = self._file.seek(0, os.SEEK_END)
+                self._file.write(line)
+            except OSError as error:
+                raise _spill_failed(error) from None
+            self._offsets[name] = start
 
     def get(self, name: str) -> bytes | None:
         with self._lock:
             if name not in self._offsets:
                 return None
-            self._file.seek(self._offsets[name])
-            return self._file.readline()
+            try:
+                self._file.seek(self._offsets[name])
+                return self._file.readline()
+            except OSError as error:
+                raise _spill_failed(error) from None
 
     def remove(self, name: str) -> None:
         self._offsets.pop(name, None)
@@ -220,4 +245,10 @@ class Shelf:
         return len(self._offsets)
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # what a full disk kept it from writing is no longer wanted
+            self._file.close()
+
+
+def _spill_failed(error: OSError) -> CacheError:
+    """It stops the run: a bare OSError inside a scorer would be taken for the scorer's own."""
+    return CacheError(f"cannot use a temporary file in {tempfile.gettempdir()}: {error.strerror}")

@@ -1,11 +1,12 @@
-"""From settings to a gateway: the cache, where its limits are kept, and where its work runs."""
+"""Builds a gateway from the settings: its cache, limiter, budget and cluster."""
 
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 from judge.backends.base import Connection
-from judge.cache.opening import SERVER_SCHEMES, open_offline, open_store
+from judge.cache.factory import SERVER_SCHEMES, open_offline, open_store
+from judge.cache.memory import MemoryStore
 from judge.calls.budget import Cap
 from judge.calls.gateway import Gateway
 from judge.calls.prices import PriceList
@@ -13,9 +14,15 @@ from judge.errors import UsageError
 from judge.settings import Settings
 
 
-def open_gateway(settings: Settings, connection: Connection, budget: Cap | None) -> Gateway:
+def open_gateway(
+    settings: Settings, connection: Connection, budget: Cap | None, uncached: bool = False
+) -> Gateway:
     """It blocks: a store or a cluster may take seconds to open."""
     parts: dict[str, Any] = {"budget": budget, "prices": PriceList(settings)}
+    if uncached and (settings.offline or settings.share or settings.ray):
+        raise UsageError("`offline`, `share` and `ray` work through the cache, so they need one")
+    if uncached:
+        return Gateway(MemoryStore(), connection, **parts)
     if settings.offline:
         if settings.ray:
             raise UsageError("--offline opens no socket, so it cannot go with --ray")
@@ -27,7 +34,7 @@ def open_gateway(settings: Settings, connection: Connection, budget: Cap | None)
         store = on_error.enter_context(open_store(settings.cache))
         if settings.share:
             from judge.cache.valkey import ValkeyStore
-            from judge.calls.sharing import SharedBudget, SharedLimiter
+            from judge.calls.shared_limits import SharedBudget, SharedLimiter
 
             assert isinstance(store, ValkeyStore)
             parts["limiter_for"] = partial(SharedLimiter, store.link, settings.share)

@@ -1,4 +1,4 @@
-"""Judge-based assertions. `pytest examples/ci` replays them; see docs/pytest.md."""
+"""Judge-based assertions. `pytest examples/ci` replays them; see docs/reference/api.md#pytest."""
 
 import pytest
 

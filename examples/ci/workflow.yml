@@ -6,6 +6,8 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
+    env:
+      SCORE: questions.jsonl --app bot:answer --checks checks.toml --cache calls.jsonl --offline
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -15,14 +17,26 @@ jobs:
       - run: pip install ./vendor/judge pytest
       - run: pytest
 
-      # A whole file of answers can be gated too, from a bundle that `--cache` recorded.
-      - run: judge score preds.jsonl --cache judge-runs.jsonl --offline --require 'score>=7' --out run
-      - if: always() && hashFiles('run/summary.json') != ''
+      # A whole file of questions can be gated too, from a bundle that `--cache` recorded.
+      - run: judge score $SCORE --out pr
+      - if: github.base_ref
+        name: Compare with the base branch, which replays its own recording
         run: |
-          judge report run --format markdown >> "$GITHUB_STEP_SUMMARY"
-          judge report run --out report.html
+          git fetch --depth 1 origin "$GITHUB_BASE_REF"
+          git worktree add ../base FETCH_HEAD
+          # Only the comparison decides here, even if the base branch misses its own gate.
+          (cd ../base && judge score $SCORE --out "$GITHUB_WORKSPACE/base") || test $? = 1
+          judge compare pr base --not-worse 5%
+      - if: always() && hashFiles('pr/summary.json') != ''
+        run: |
+          runs=$(ls -d pr base --sort=none 2>/dev/null || true)
+          judge report $runs --format markdown >> "$GITHUB_STEP_SUMMARY"
+          judge report $runs --out report.html
+          judge export pr --out junit.xml
       - if: always() && hashFiles('report.html') != ''
         uses: actions/upload-artifact@v4
         with:
           name: judge-report
-          path: report.html
+          path: |
+            report.html
+            junit.xml

@@ -1,13 +1,16 @@
 """An audit as text."""
 
 from collections.abc import Iterator
+from textwrap import shorten
 
-from judge.cli.estimates import interval, p_text, signed
-from judge.cli.printing import number, table
-from judge.errors import some
+from judge.cli.output import table
+from judge.errors import counted, some
 from judge.jsontext import Json
+from judge.runs.display import interval, number, p_text, signed
 from judge.stats.differences import ALPHA
 
+_DISAGREEMENTS_SHOWN = 10
+_REASON_WIDTH = 240
 _ACCURACIES = {
     "accuracy": "agrees with people",
     "accuracy_without_ties": "  without ties",
@@ -23,16 +26,43 @@ def describe_audit(found: Json) -> Iterator[str]:
     for card in found["judges"]:
         yield _heading(card, found["metric"], rate)
         yield _checks(card["checks"], rate)
+        if "best_of_n" in card:
+            yield _best_of_n(card["best_of_n"])
         if card["labels"]:
             yield from _labels(card["labels"], rate)
+            yield _disagreements(card["labels"]["disagreements"], rate)
     if found["judges"][1:]:
         yield _side_by_side(found)
     for shift in found["shifts"]:
         yield _shift(shift, rate)
 
 
+def _best_of_n(found: Json) -> str:
+    titles = {
+        "accuracy": "the right answer is rated highest",
+        "accuracy_ties_wrong": "  with a shared first place as wrong",
+    }
+    lines = [f"{title}: {_estimate(found[n], True)}" for n, title in titles.items() if found[n]]
+    if found["left_out"]:
+        lines.append(f"left out: {counted(found['left_out'], 'prompt')} with an unrated answer")
+    if subsets := found["subsets"]:
+        scores = subsets | {"their mean": found["mean_of_subsets"]}
+        rows = [[name, number(value, rate=True)] for name, value in scores.items()]
+        lines.append(table(["subset", "score"], rows))
+    return "\n".join(lines)
+
+
 def _plain(value: float | None) -> str:
     return "-" if value is None else f"{value:.2f}"
+
+
+def _coefficients(found: Json, *names: str) -> str:
+    parts = []
+    for name in names:
+        ends = found.get(f"{name}_ci95")
+        within = f" ({_plain(ends[0])} to {_plain(ends[1])})" if ends else ""
+        parts.append(f"{name} {_plain(found[name])}{within}")
+    return ", ".join(parts)
 
 
 def _estimate(metric: Json, rate: bool) -> str:
@@ -45,7 +75,7 @@ def _difference(found: Json, rate: bool) -> str:
 
 
 def _heading(card: Json, metric: str, rate: bool) -> str:
-    lines = [f"== {card['name']}" + " (recorded)" * card["recorded"]]
+    lines = [f"== {card['name']}" + (" (recorded)" if card["recorded"] else "")]
     mean = f"; {metric} {_estimate(card['mean'], rate)}" if card["mean"] else ""
     lines.append(f"{card['rows']:,} rows, {card['failed']:,} failed{mean}")
     if card["failures"]:
@@ -96,7 +126,7 @@ def _labels(labels: Json, rate: bool) -> Iterator[str]:
     ]
     lines = [
         table(["labels", "share (95% interval)", "count"], rows),
-        ", ".join(f"{name} {_plain(labels[name])}" for name in ("kappa", "pearson", "spearman")),
+        _coefficients(labels, "kappa", "pearson", "spearman"),
         f"judge minus people: {_difference(labels['offset'], rate)}; "
         f"calibration error {number(labels['calibration']['error'], rate=rate)}",
     ]
@@ -118,6 +148,25 @@ def _labels(labels: Json, rate: bool) -> Iterator[str]:
         ]
         titles = [name.removeprefix("accuracy_").replace("_", " ") for name in names]
         yield table(["group", *titles], rows)
+
+
+def _disagreements(rows: list[Json], rate: bool) -> str:
+    if not rows:
+        return "people and the judge disagree on no row"
+    more = len(rows) > _DISAGREEMENTS_SHOWN
+    lines = [
+        f"people and the judge disagree on {counted(len(rows), 'row')}"
+        + (f"; the widest {_DISAGREEMENTS_SHOWN} (--json has all):" if more else ":")
+    ]
+    several = len({row["model"] for row in rows}) > 1
+    for row in rows[:_DISAGREEMENTS_SHOWN]:
+        name = f"{row['id']} of {row['model']}" if several else row["id"]
+        people, judge = (number(row[side], rate=rate) for side in ("people", "judge"))
+        lines.append(f"  {name}: people {people}, judge {judge}")
+        lines += [
+            f"    {shorten(text, _REASON_WIDTH, placeholder=' ...')}" for text in row["reasons"][:2]
+        ]
+    return "\n".join(lines)
 
 
 def _in_order(category: str) -> float:
@@ -159,7 +208,7 @@ def _shift(shift: Json, rate: bool) -> str:
         f"from {shift['from']} to {shift['to']}, on {shift['shift']['n']:,} rows",
         f"  shift: {_difference(shift['shift'], rate)}",
         f"  same verdict: {_estimate(shift['agreement'], True)}; "
-        f"kappa {_plain(shift['kappa'])}, spearman {_plain(shift['spearman'])}",
+        + _coefficients(shift, "kappa", "spearman"),
     ]
     if ranking := shift["ranking"]:
         swaps = some([" and ".join(pair) for pair in ranking["reversed"]], 4)

@@ -4,11 +4,12 @@ import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from judge.cache import upkeep
-from judge.cache.entry import DamagedEntry, Entry
-from judge.cache.opening import open_existing_store
+from judge.cache import maintenance
+from judge.cache.entry import DamagedEntry, DamagedFile, Entry
+from judge.cache.factory import open_existing_store
+from judge.cache.salvage import salvage
 from judge.cli import cache_import, flags
-from judge.cli.printing import print_json, table
+from judge.cli.output import print_json, table
 from judge.cli.status import Exit, printable
 from judge.errors import UsageError, counted
 from judge.jsontext import Json
@@ -36,7 +37,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--model", metavar="NAME", help="asked for under this name or spec")
     add("--served-model", metavar="NAME", help="answered by this version")
     add("--older-than", metavar="DAYS", type=float, help="recorded here that long ago")
-    add("--damaged", action="store_true", help="failing `judge cache verify`")
+    add(
+        "--damaged",
+        action="store_true",
+        help="failing `judge cache verify`; rebuilds a damaged file",
+    )
     add("--dry-run", action="store_true", help="count them and remove nothing")
 
 
@@ -52,7 +57,7 @@ def run(arguments: Namespace) -> Exit:
 
 def _stats(_: Namespace, location: str | None) -> tuple[Json, str]:
     with open_existing_store(location) as store:
-        stats = upkeep.statistics(store)
+        stats = maintenance.statistics(store)
     columns = ("entries", "input_tokens", "output_tokens")
     rows = [
         [spec, ", ".join(model["served_models"]), *(f"{model[name]:,}" for name in columns)]
@@ -65,7 +70,7 @@ def _stats(_: Namespace, location: str | None) -> tuple[Json, str]:
 
 def _export(arguments: Namespace, location: str | None) -> tuple[Json, str]:
     with open_existing_store(location) as store:
-        count = upkeep.export_bundle(store, Path(arguments.file))
+        count = maintenance.export_bundle(store, Path(arguments.file))
     return {
         "entries": count
     }, f"{arguments.file}: {_entries(count)}, with their prompts and answers"
@@ -73,14 +78,20 @@ def _export(arguments: Namespace, location: str | None) -> tuple[Json, str]:
 
 def _verify(_: Namespace, location: str | None) -> tuple[Json, str]:
     checked, damaged = 0, {}
-    with open_existing_store(location) as store:
-        for key, found in upkeep.inspect(store):
-            checked += 1
-            if isinstance(found, DamagedEntry):
-                damaged[key] = str(found)
+    try:
+        with open_existing_store(location) as store:
+            store.check_structure()
+            for key, found in maintenance.inspect(store):
+                checked += 1
+                if isinstance(found, DamagedEntry):
+                    damaged[key] = str(found)
+    except DamagedFile as damage:
+        return {"entries": checked, "damaged": [damage.location]}, str(damage)
     lines = [*damaged.values(), f"{_entries(checked)} checked, {len(damaged):,} damaged"]
-    lines += ["A run asks for them again; `judge cache prune --damaged` removes them."] * bool(
-        damaged
+    lines += (
+        ["A run asks for them again; `judge cache prune --damaged` removes them."]
+        if damaged
+        else []
     )
     return {"entries": checked, "damaged": list(damaged)}, "\n".join(lines)
 
@@ -97,7 +108,7 @@ def _prune(arguments: Namespace, location: str | None) -> tuple[Json, str]:
         if isinstance(entry, DamagedEntry) or not filtered:
             return isinstance(entry, DamagedEntry) and not filtered
         request = entry.request
-        spec = upkeep.spec_of(request)
+        spec = maintenance.spec_of(request)
         names = (spec, request["model"], f"{request['provider']}:{request['model']}")
         age = time.time() - entry.provenance.get("time", float("inf"))
         return (
@@ -106,8 +117,17 @@ def _prune(arguments: Namespace, location: str | None) -> tuple[Json, str]:
             and (days is None or age >= days * _SECONDS_A_DAY)
         )
 
-    with open_existing_store(location) as store:
-        count = upkeep.prune(store, doomed, dry_run=arguments.dry_run)
+    try:
+        with open_existing_store(location) as store:
+            if arguments.damaged:
+                store.check_structure()
+            count = maintenance.prune(store, doomed, dry_run=arguments.dry_run)
+    except DamagedFile as damage:
+        if filtered or arguments.dry_run:
+            raise
+        entries, kept = salvage(Path(damage.location))
+        text = f"{damage.location}: rebuilt from {_entries(entries)}. The damaged file is {kept}"
+        return {"matched": 0, "removed": 0, "salvaged": entries}, text
     text = f"{_entries(count)} {'would be removed' if arguments.dry_run else 'removed'}"
     return {"matched": count, "removed": 0 if arguments.dry_run else count}, text
 

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from judge.cache.bundle import is_bundle, read_bundle
 from judge.cache.entry import Entry
-from judge.cache.opening import is_store, open_existing_store, open_store
-from judge.cache.upkeep import import_entries, sound_entries
+from judge.cache.factory import is_store, open_existing_store, open_store
+from judge.cache.maintenance import import_entries, sound_entries
 from judge.errors import counted, some
 from judge.jsontext import Json
 from judge.runs.run import CALLS
+from judge.runs.suites.folder import is_suite, runs_in
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "files",
         metavar="FILE",
         nargs="+",
-        help="a bundle, run or cache, or judgments of FastChat, Arena-Hard, Vicuna or alpaca_eval",
+        help="a bundle, run, suite or cache, or another tool's judgments",
     )
     add = parser.add_argument_group("for other tools' judgments").add_argument
     add("--prompts", metavar="PATH", help="the official prompt file (default: found nearby)")
@@ -28,16 +29,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace, location: str | None) -> tuple[Json, str]:
-    from judge.interop.importing import Tally, recorded_entries
+    from judge.interop.importers import ImportCounts, recorded_entries
     from judge.interop.recorded import Context
 
     stores = [name for name in arguments.files if is_store(name)]
     files = [Path(name) for name in arguments.files if name not in stores]
+    files += [run.folder for path in files if is_suite(path) for run in runs_in(path)]
+    files = [path for path in files if not is_suite(path) or (path / CALLS).exists()]
     paths = [path / CALLS if path.is_dir() else path for path in files]
     named = {name: getattr(arguments, name) for name in ("judge", "data", "prompts")}
     flags: dict[str, None] = {}
 
-    def entries(tally: Tally) -> Iterator[Entry]:
+    def entries(tally: ImportCounts) -> Iterator[Entry]:
         for name in stores:
             with open_existing_store(name) as other:
                 yield from sound_entries(other)
@@ -47,10 +50,10 @@ def run(arguments: Namespace, location: str | None) -> tuple[Json, str]:
             else:
                 yield from recorded_entries(Context(path=path, flags=flags, **named), tally)
 
-    for _ in entries(tally := Tally()):  # a damaged file adds nothing
+    for _ in entries(tally := ImportCounts()):  # a damaged file adds nothing
         pass
     with open_store(location) as store:
-        report = import_entries(store, entries(Tally()))
+        report = import_entries(store, entries(ImportCounts()))
 
     added = counted(report.added, "entry", "entries")
     lines = [f"{added} added, {report.already_there:,} already there"]
@@ -60,8 +63,12 @@ def run(arguments: Namespace, location: str | None) -> tuple[Json, str]:
     if tally.failed:
         count = counted(len(tally.failed), "call")
         lines.append(f"{count} failed or left no reply, so not imported: {_listed(tally.failed)}")
+    if tally.without_reply:
+        count = counted(tally.without_reply, "verdict")
+        lines.append(f"{count} came without the judge's reply. Runs that use them say so")
     lines += [f"they replay in `judge score` with --offline {used}" for used in flags]
-    return asdict(report) | ({"failed": tally.failed} if flags else {}), "\n".join(lines)
+    recorded = {"failed": tally.failed, "without_reply": tally.without_reply}
+    return asdict(report) | (recorded if flags else {}), "\n".join(lines)
 
 
 def _listed(places: list[str]) -> str:

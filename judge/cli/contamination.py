@@ -8,13 +8,15 @@ from contextlib import contextmanager
 
 from judge.analysis.contamination.report import check_contamination
 from judge.cli import flags
-from judge.cli.printing import metric_cells, print_json, table
+from judge.cli.output import print_json, table
 from judge.cli.status import Exit, printable
-from judge.cluster.scanning import RayScan
+from judge.cluster.corpus_scan import RayScan
 from judge.errors import counted
 from judge.jsontext import Json
+from judge.runs.display import metric_cells
 from judge.types import Metric
 
+COMMON_FLAGS = "--corpus --run --bench"
 _ITEMS_SHOWN = 10
 _SECONDS_BETWEEN_LOG_LINES = 30
 
@@ -28,10 +30,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="+",
         action="extend",
         required=True,
-        help="files or folders of text or JSON Lines, plain or in gzip, bzip2, xz or zstd",
+        help="the training data: files or folders of text or JSON Lines, plain or compressed",
     )
     add("--run", metavar="RUN", dest="scored", help="also give this run's score on the clean items")
-    add("--metric", metavar="NAME", help="of the run (default: its headline)")
+    add("--metric", metavar="NAME", help="the metric of --run (default: its first)")
     add(
         "--part",
         choices=("input", "reference", "both"),
@@ -102,7 +104,7 @@ def _most_covered(report: Json) -> str:
     coverage = report["coverage"]
     ids = sorted(report["contaminated"], key=lambda name: -coverage[name])
     rows = [[n, report["found_in"][n], f"{coverage[n]:.0%}"] for n in ids[:_ITEMS_SHOWN]]
-    more = f"\nand {len(ids) - len(rows):,} more; --json lists them" * (len(ids) > len(rows))
+    more = f"\nand {len(ids) - len(rows):,} more; --json lists them" if len(ids) > len(rows) else ""
     return table(["item", "found in", "covered"], rows, left=2) + more if rows else ""
 
 

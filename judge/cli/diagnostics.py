@@ -1,8 +1,10 @@
 """A run's diagnostics as text."""
 
-from judge.cli.printing import metric_cells, number, table
+from judge.cli.output import table
+from judge.cli.status import printable
 from judge.jsontext import Json
 from judge.runs.diagnostics.plot import RELIABILITY
+from judge.runs.display import metric_cells, number
 from judge.runs.run import Run
 from judge.types import Metric
 
@@ -16,7 +18,6 @@ def describe_diagnostics(run: Run) -> list[str]:
         return []
     rate = found["of"] in run.summary["rates"]
     tables = [
-        _subgroups(found.get("subgroups", []), rate),
         _metrics(run),
         _perturbations(found.get("perturbations", []), found["of"], rate),
         _positions(found.get("positions", [])),
@@ -39,14 +40,15 @@ def _metrics(run: Run) -> str:
     return table(["diagnostic", "value", _INTERVAL, "n"], rows)
 
 
-def _subgroups(columns: list[Json], rate: bool) -> str:
-    rows = [
-        [row["column"], row["worst"][:48]]
-        + [cell for name in ("worst_group", "largest_gap") for cell in _cells(row[name], rate)[:2]]
-        for row in columns
-    ]
-    header = ["grouped by", "worst group", "value", _INTERVAL, "largest gap", _INTERVAL]
-    return table(header, rows, left=2)
+def describe_worst_group(run: Run, column: str) -> str:
+    """A line for the foot of that column's table, or nothing."""
+    found = run.summary.get("diagnostics", {})
+    for row in found.get("subgroups", ()):
+        if row["column"] == column and row["worst"] != row["best"]:
+            gap, ends, _ = _cells(row["largest_gap"], found["of"] in run.summary["rates"])
+            worst, best = row["worst"][:48], row["best"][:48]
+            return printable(f"worst group: {worst}, {gap} from {best} ({_INTERVAL} {ends})")
+    return ""
 
 
 def _perturbations(kinds: list[Json], headline: str, rate: bool) -> str:
@@ -79,4 +81,4 @@ def _reliability(bins: list[Json], run: Run) -> str:
             [f"{row['from']:.0%} to {row['to']:.0%}", "".join(bar), *_cells(row["accuracy"])]
         )
     header = ["confidence", "# right, | confidence", "right", _INTERVAL, "n"]
-    return table(header, rows, left=2) + f"\nplot: {run.folder / RELIABILITY}" * bool(rows)
+    return table(header, rows, left=2) + (f"\nplot: {run.folder / RELIABILITY}" if rows else "")

@@ -6,16 +6,18 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from judge.analysis.distill.teaching import DEFAULT_STUDENT, Training, distill, read_lessons
+from judge.analysis.distill.train import DEFAULT_STUDENT, Training, distill, read_lessons
 from judge.benchmarks.base import Job
 from judge.cli import flags
-from judge.cli.printing import metric_cells, print_json, table
+from judge.cli.output import print_json, table
 from judge.cli.status import Exit, printable
 from judge.errors import UsageError, counted
 from judge.jsontext import Json
+from judge.runs.display import metric_cells
 from judge.settings import load_settings
 from judge.types import Metric
 
+COMMON_FLAGS = "--out --student"
 _SECONDS_BETWEEN_LOG_LINES = 30
 _NAMES = {"untrained": "untrained model", "majority": "majority class", "longer": "longer wins"}
 
@@ -28,21 +30,29 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="+",
         help="run folders, or files with a --label-column",
     )
-    add("--out", metavar="DIR", type=Path, required=True, help="the folder for --judge hf:DIR")
+    add(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        required=True,
+        help="where the model is saved, for --judge hf:DIR",
+    )
     add(
         "--student",
         metavar="SPEC",
         default=DEFAULT_STUDENT,
-        help="a causal model or an encoder, as hf:REPO or hf:FOLDER (default: SmolLM2-360M)",
+        help="the causal model or encoder to train, as hf:REPO (default: SmolLM2-360M)",
     )
     flags.add_json_flag(parser)
 
     add = parser.add_argument_group("labels in place of runs").add_argument
     add("--label-column", metavar="COLUMN", help="the column that holds each row's verdict")
     add("--rubric", metavar="NAME|FILE", help="the rubric that the student will be asked with")
-    pairs = {"type": flags.pair, "action": "append", "default": []}
-    add("--field", metavar="ROLE=COLUMN", help="as for judge score", **pairs)  # type: ignore[arg-type]
-    add("--option", metavar="KEY=VALUE", help="a setting of the rubric", **pairs)  # type: ignore[arg-type]
+    for flag, form, about in (
+        ("--field", "ROLE=COLUMN", "which column holds the id, input, output, ..."),
+        ("--option", "KEY=VALUE", "a setting of the rubric"),
+    ):
+        add(flag, metavar=form, type=flags.pair, action="append", default=[], help=about)
 
     add = parser.add_argument_group("training").add_argument
     shown = " (default: %(default)s)"
@@ -58,21 +68,21 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="R",
         type=float,
         default=usual.learning_rate,
-        help="at its peak" + shown,
+        help="the peak learning rate" + shown,
     )
     add(
         "--holdout",
         metavar="SHARE",
         type=float,
         default=usual.holdout,
-        help="the questions never trained on" + shown,
+        help="the share of questions kept for the test" + shown,
     )
     add(
         "--seed",
         metavar="N",
         type=int,
         default=usual.seed,
-        help="for the split and the order" + shown,
+        help="the seed of the split and the order" + shown,
     )
     add("--device", metavar="NAME", help="cpu, mps or cuda:N (default: a GPU if there is one)")
 
@@ -141,7 +151,7 @@ def _describe(report: Json, arguments: Namespace) -> str:
     unbeaten = [
         _NAMES[name] for name, gain in report["gain"].items() if (gain["ci95"] or [0])[0] <= 0
     ]
-    ending = [f"note: the student is not shown to beat: {', '.join(unbeaten)}"] * bool(unbeaten)
+    ending = [f"note: the student is not shown to beat: {', '.join(unbeaten)}"] if unbeaten else []
     ending.append(f"saved. Score with the same rubric and --judge hf:{arguments.out}")
     return "\n\n".join(filter(None, ["\n".join(lines), _table(report), "\n".join(ending)]))
 
@@ -153,5 +163,11 @@ def _table(report: Json) -> str:
         cells = metric_cells(Metric.from_json(metric), rate=True)
         cells += [f"{error['value']:.2f}"] if error else []
         rows.append([_NAMES.get(name, name), *cells, f"{gain['difference']:+.1%}" if gain else ""])
-    header = ["held out", "agreement", "95% interval", "n", *["mean error"] * bool(report["error"])]
+    header = [
+        "held out",
+        "agreement",
+        "95% interval",
+        "n",
+        *(["mean error"] if report["error"] else []),
+    ]
     return table([*header, "student's gain"], rows) if rows else ""

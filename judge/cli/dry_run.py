@@ -2,10 +2,11 @@
 
 from dataclasses import asdict
 
-from judge.cli.printing import print_json
+from judge.cli.output import print_json
+from judge.cli.run_text import describe_prompt_cache
 from judge.cli.status import printable
 from judge.errors import counted
-from judge.runs.ahead import Estimate
+from judge.runs.estimate import Estimate
 from judge.runs.manifest import RUN_FORMAT
 from judge.types import Usage
 
@@ -24,7 +25,8 @@ def print_estimate(estimate: Estimate, *, as_json: bool) -> None:
         f"dry run of {counted(estimate.rows, 'row')}: no call was made",
         f"calls: {estimate.calls:,} to make, {estimate.calls_cached:,} cached",
         f"tokens: {estimate.input_tokens:,} in, about {estimate.output_tokens:,} out",
-        f"cost: {cost}",
+        f"cost: {cost}"
+        + describe_prompt_cache(estimate.cached_tokens, estimate.prompt_cache_saved_usd, "\n"),
         *(
             f"price of {model}: ${price['input']:g} in, ${price['output']:g} out "
             f"a million tokens ({price['source']})"

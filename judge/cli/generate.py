@@ -10,36 +10,68 @@ from pathlib import Path
 from judge.api import Judge
 from judge.cli import flags
 from judge.cli.dry_run import print_estimate
-from judge.cli.printing import describe_usage, print_json
-from judge.cli.running import progress_bar, run_with
+from judge.cli.output import print_json
+from judge.cli.run_text import describe_usage
+from judge.cli.runner import progress_bar, run_with
 from judge.cli.status import Exit, complain, printable
 from judge.errors import counted, some
 from judge.files import read_text
 from judge.runs.generation.arguments import GenerateArguments
-from judge.runs.generation.writing import Generation
+from judge.runs.generation.predictions import Generation
+
+COMMON_FLAGS = "--model --bench --data --limit --dry-run --out"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the questions").add_argument
-    add("--bench", metavar="NAME", help="without one, the rows of --data are asked as they stand")
+    add(
+        "--bench",
+        metavar="NAME",
+        help="the benchmark to ask (default: the rows of --data, as they stand)",
+    )
     add("--data", metavar="PATH", help="the benchmark's data, or your own questions")
     for flag, form, about in (
         ("--field", "ROLE=COLUMN", "which column holds the id, input, reference, ..."),
         ("--option", "KEY=VALUE", "a setting of the benchmark, such as mode=cot"),
     ):
         add(flag, metavar=form, type=flags.pair, action="append", default=[], help=about)
-    add("--limit", metavar="N", type=flags.positive, help="N questions, spread over the tasks")
+    add(
+        "--limit",
+        metavar="N",
+        type=flags.positive,
+        help="ask only N questions, spread over the tasks",
+    )
 
     add = parser.add_argument_group("the prompts").add_argument
-    add("--shots", metavar="N", type=int, help="solved examples (default: the benchmark's number)")
-    add("--examples", metavar="FILE", help="where they come from (default: the benchmark's own)")
+    add(
+        "--shots",
+        metavar="N",
+        type=int,
+        help="show N solved examples first (default: the benchmark's number)",
+    )
+    add(
+        "--examples",
+        metavar="FILE",
+        help="a file of solved examples (default: the benchmark's own)",
+    )
     add("--template", metavar="FILE", help="your own wording, with {{ input }} or {{ prompt }}")
-    add("--samples", metavar="N", type=flags.positive, default=1, help="answers to each question")
+    add(
+        "--samples",
+        metavar="N",
+        type=flags.positive,
+        default=1,
+        help="write N answers to each question",
+    )
     add("--likelihood", action="store_true", help="take the likeliest option as the answer")
     add("--no-chat", action="store_true", help="give a base model plain text to continue")
 
     add = parser.add_argument_group("the model").add_argument
-    add("--model", metavar="SPEC", required=True, help="named as a judge is: openai:MODEL, hf:REPO")
+    add(
+        "--model",
+        metavar="SPEC",
+        required=True,
+        help="the model that answers, such as openai:MODEL or hf:FOLDER",
+    )
     add("--base-url", metavar="URL", help="an OpenAI-compatible server")
     add("--temperature", metavar="T", help="a number, or 'unset' (default: the benchmark's)")
     add("--system-prompt", metavar="TEXT", help="said to the model before each question")
@@ -61,7 +93,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     flags.add_call_flags(parser)
 
     outcome = parser.add_argument_group("the outcome")
-    outcome.add_argument("--out", metavar="FILE", help="default: judge-runs/MODEL-BENCH-HASH.jsonl")
+    outcome.add_argument(
+        "--out",
+        metavar="FILE",
+        help="the file of answers (default: judge-runs/MODEL-BENCH-HASH.jsonl)",
+    )
     flags.add_dry_run_flag(outcome)
     flags.add_json_flag(outcome)
 
@@ -125,7 +161,7 @@ def _describe(made: Generation, arguments: Namespace) -> str:
     command = ["judge", "score", str(made.path)]
     if arguments.bench:
         command += ["--bench", arguments.bench]
-        command += ["--data", arguments.data] * bool(arguments.data and not arguments.field)
+        command += ["--data", arguments.data] if arguments.data and not arguments.field else []
         command += [word for pair in arguments.option for word in ("--option", "=".join(pair))]
     return (
         f"{counted(made.rows, 'row')}: {answered:,} answered ({made.cut_off:,} reached the token "

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from judge.analysis.holdout import read_ledger, submit_to_holdout
 from judge.cli import flags
-from judge.cli.estimates import print_parts
-from judge.cli.printing import number, print_json, table
+from judge.cli.output import print_json, print_parts, table
 from judge.cli.status import Exit
 from judge.errors import counted
+from judge.runs.display import number
 
 _OUTCOMES = {
     "best": "a new best",
@@ -21,7 +21,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("ledger", metavar="LEDGER", help="a JSON file, made by its first use")
     add("folder", metavar="RUN", nargs="?", help="the run to submit; without one, the standing")
-    add("--metric", metavar="NAME", help="fixed by the first use (default: the headline)")
+    add(
+        "--metric",
+        metavar="NAME",
+        help="the metric, which the first use fixes (default: the run's first)",
+    )
     flags.add_json_flag(parser)
 
 

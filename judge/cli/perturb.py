@@ -3,12 +3,14 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 
-from judge.benchmarks.perturbing.writing import perturb
 from judge.cli import flags
-from judge.cli.printing import print_json, table
+from judge.cli.output import print_json, table
 from judge.cli.status import Exit, printable
 from judge.errors import counted
 from judge.inputs.rows import source_stem
+from judge.perturbations.dataset import perturb
+
+COMMON_FLAGS = "--out --bench --only --limit"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,13 +23,26 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=lambda text: [name.strip() for name in text.split(",")],
         action="extend",
         default=[],
-        help="of typos, case, spacing, contractions, dialect, gender, names, order, labels, format",
+        help="only these kinds of variant: typos, case, spacing, contractions, dialect, gender, "
+        "names, order, labels, format",
     )
-    add("--seed", metavar="N", type=int, default=0, help="for every random choice (default: 0)")
-    add("--copies", metavar="N", type=flags.positive, default=1, help="draws of each random kind")
+    add(
+        "--seed",
+        metavar="N",
+        type=int,
+        default=0,
+        help="the seed of the random choices (default: 0)",
+    )
+    add(
+        "--copies",
+        metavar="N",
+        type=flags.positive,
+        default=1,
+        help="write N variants of each random kind",
+    )
     add("--limit", metavar="N", type=flags.positive, help="only N questions, drawn by the seed")
     add("--words", metavar="FILE", help="word lists in place of the built-in ones")
-    add("--out", metavar="FILE", help="default: NAME-variants.jsonl")
+    add("--out", metavar="FILE", help="the file to write (default: NAME-variants.jsonl)")
     flags.add_json_flag(parser)
 
 

@@ -1,13 +1,16 @@
-"""The rows it takes to detect a difference, and whether more votes a row are worth their cost."""
+"""Work out the rows needed to detect a difference, and whether repeated votes pay."""
 
 from argparse import ArgumentParser, Namespace
 
-from judge.analysis.sizing import measured_pilot, plan_of, stated_pilot
+from judge.analysis.power import measured_pilot, plan_of, stated_pilot
 from judge.cli import flags
-from judge.cli.estimates import amount, print_parts
-from judge.cli.printing import number, print_json, table
+from judge.cli.flags import amount
+from judge.cli.output import print_json, print_parts, table
 from judge.cli.status import Exit
 from judge.errors import UsageError, counted
+from judge.runs.display import number
+
+COMMON_FLAGS = "--detect --budget --rate"
 
 
 def _value(text: str) -> float:
@@ -16,7 +19,7 @@ def _value(text: str) -> float:
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group(required=True).add_argument
-    add("--detect", metavar="D", type=amount, help="the true difference, such as 0.2 or 3%%")
+    add("--detect", metavar="D", type=amount, help="the difference to detect, such as 0.2 or 3%%")
     add(
         "--budget",
         metavar="VOTES",
@@ -25,14 +28,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add = parser.add_argument_group("how much scores vary: pilot runs, --sd or --rate").add_argument
     add("runs", metavar="RUN", nargs="*", help="two models' runs on the same rows, or one run")
-    add("--metric", metavar="NAME", help="of the pilot runs (default: the headline)")
+    add("--metric", metavar="NAME", help="the pilot runs' metric (default: their first)")
     add(
         "--sd",
         metavar="S",
         type=_value,
         help="the standard deviation of two models' difference on a row",
     )
-    add("--rate", metavar="P%", type=_value, help="about how often the models pass")
+    add(
+        "--rate",
+        metavar="P%",
+        type=_value,
+        help="about how often the models pass, if you have no pilot run",
+    )
     add("--label-noise", metavar="P%", type=_value, help="with --rate: how often a vote is wrong")
     add = parser.add_argument
     add("--row-cost", metavar="VOTES", type=_value, default=0.0, help="a new row's cost, in votes")
@@ -41,7 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="P%",
         type=_value,
         default=0.8,
-        help="the chance to see it (default: 80%%)",
+        help="the chance of detecting the difference (default: 80%%)",
     )
     flags.add_json_flag(parser)
 

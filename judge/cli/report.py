@@ -4,16 +4,16 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from judge.cli.rank import add_cost_flag, named
+from judge.cli.rank import add_cost_flag, named_runs
 from judge.cli.status import Exit
 from judge.errors import UsageError
 from judge.files import replacing
 from judge.report.audits import audit_charts
 from judge.report.breakdowns import breakdowns
 from judge.report.html import write_html
+from judge.report.leaderboard import standings
 from judge.report.markdown import as_markdown
-from judge.report.shown import name_runs
-from judge.report.standings import standings
+from judge.report.run_view import name_runs
 from judge.runs.run import Run
 
 DEFAULT_PAGE = "judge-report.html"
@@ -23,9 +23,19 @@ _ENDINGS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "ma
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("folders", metavar="[NAME=]RUN", nargs="+", help="several are shown side by side")
-    add("--format", choices=("html", "markdown"), help="default: by --out's ending, else html")
-    add("--out", metavar="FILE", help=f"default: {DEFAULT_PAGE}, or stdout for Markdown")
+    add(
+        "folders", metavar="[NAME=]RUN", nargs="+", help="run folders, which are shown side by side"
+    )
+    add(
+        "--format",
+        choices=("html", "markdown"),
+        help="what to write (default: by --out's ending, else html)",
+    )
+    add(
+        "--out",
+        metavar="FILE",
+        help=f"the file to write (default: {DEFAULT_PAGE}, or stdout for Markdown)",
+    )
     add("--audit", metavar="FILE", type=Path, help="also draw what `judge audit --json` printed")
     add_cost_flag(parser)
 
@@ -35,10 +45,12 @@ def run(arguments: Namespace) -> Exit:
     if out and (out.suffix.lower() not in _ENDINGS or out.is_dir()):
         raise UsageError(f"--out {out}: expected a file that ends in .html or .md")
     given = [
-        (None, each) if isinstance(each, str) else each for each in map(named, arguments.folders)
+        (None, each) if isinstance(each, str) else each
+        for each in named_runs(arguments.folders, every_template=True)
     ]
     distinct = {Path(folder).resolve(): (model, folder) for model, folder in given}.values()
-    runs = name_runs([Run(folder) for _, folder in distinct], [model for model, _ in distinct])
+    opened = [run if isinstance(run, Run) else Run(run) for _, run in distinct]
+    runs = name_runs(opened, [model for model, _ in distinct])
     charts = [*standings(runs, dict(arguments.cost)), *breakdowns(runs)]
     charts += audit_charts(arguments.audit) if arguments.audit else []
     markdown = (arguments.format or (out and _ENDINGS[out.suffix.lower()])) == "markdown"

@@ -3,7 +3,7 @@
 import logging
 from argparse import ArgumentParser, Namespace
 
-from judge.cli.printing import table
+from judge.cli.output import table
 from judge.cli.status import Exit, printable
 from judge.files import read_text
 from judge.rubrics.loading import built_in_rubrics, find_rubric, load_rubric

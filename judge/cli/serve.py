@@ -12,16 +12,33 @@ from judge.cli import flags
 from judge.cli.status import Exit
 from judge.errors import MissingExtra, UsageError
 from judge.service.config import TOKEN_NAME, Config, read_config
-from judge.service.listening import listen, url_of
+from judge.service.sockets import listen, url_of
 
+COMMON_FLAGS = "--judge --max-cost --host --port --config --new-token"
 DEFAULT_STATE = "judge-runs/service"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the service").add_argument
-    add("--host", metavar="H", default="127.0.0.1", help="anything but loopback needs tokens")
-    add("--port", metavar="N", type=int, default=8000, help="default: 8000; 0 takes a free one")
-    add("--config", metavar="FILE", type=Path, help="judges, rubrics, tokens, budgets and limits")
+    add(
+        "--host",
+        metavar="H",
+        default="127.0.0.1",
+        help="the address to listen on (default: 127.0.0.1); any but loopback needs tokens",
+    )
+    add(
+        "--port",
+        metavar="N",
+        type=int,
+        default=8000,
+        help="the port to listen on (default: 8000); 0 takes a free one",
+    )
+    add(
+        "--config",
+        metavar="FILE",
+        type=Path,
+        help="a file of the judges, rubrics, tokens, budgets and limits",
+    )
     add(
         "--state",
         metavar="DIR",
@@ -38,16 +55,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> Exit:
     if arguments.new_token is not None:
         return _new_token(arguments.new_token)
-    if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client"))):
+    if not all(map(find_spec, ("fastapi", "fastapi_offline", "uvicorn", "prometheus_client"))):
         raise MissingExtra("`judge serve`", "serve")
-    from judge.service.serving import serve
+    from judge.service.server import serve
 
     config = read_config(arguments.config) if arguments.config else Config()
     listener = listen(arguments.host, arguments.port, loopback_only=not config.tokens)
 
     def on_ready(_: object) -> None:
         print(f"{url_of(listener)}/v1", flush=True)
-        print(f"serving; the routes are described at {url_of(listener)}/docs", file=sys.stderr)
+        url = url_of(listener)
+        print(f"serving; runs are at {url}/, and the routes at {url}/docs", file=sys.stderr)
 
     serve(listener, config, flags.judge_settings(arguments), arguments.state, on_ready)
     return Exit.DONE

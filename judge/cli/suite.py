@@ -7,31 +7,40 @@ from dataclasses import asdict
 from judge.api import Judge
 from judge.cli import flags
 from judge.cli.dry_run import print_estimate
-from judge.cli.printing import describe_usage, print_json
-from judge.cli.running import progress_bar, run_with
+from judge.cli.output import print_json
+from judge.cli.run_text import describe_usage
+from judge.cli.runner import progress_bar, run_with
 from judge.cli.status import Exit, complain
-from judge.cli.suite_tables import FORMS, render
+from judge.cli.suite_tables import FORMS, render, table_files
 from judge.errors import some
 from judge.files import write_bytes
 from judge.runs.gates import Allowance
-from judge.runs.suites.planning import Cell, SuiteArguments
+from judge.runs.suites.plan import Cell, SuiteArguments
 from judge.runs.suites.schema import built_in_suites
 
-_FILES = {"markdown": "table.md", "latex": "table.tex", "csv": "table.csv"}
+COMMON_FLAGS = "--model --judge --limit --dry-run --max-cost --format --out"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "suite", metavar="FILE|NAME", help=f"built in: {', '.join(built_in_suites())}"
+        "suite",
+        metavar="FILE|NAME",
+        help=f"a suite file, or one of: {', '.join(built_in_suites())}",
     )
     add = parser.add_argument_group("what is run").add_argument
-    about = "a model to evaluate, in place of the file's; gains are measured from the first"
+    about = "a model to evaluate; repeat it for several. Gains are measured from the first"
     add("--model", metavar="SPEC", action="append", default=[], help=about)
     about = "a model that is given plain text to continue; it is listed before the others"
     add("--base-model", metavar="SPEC", action="append", default=[], help=about)
-    add("--answer-tokens", metavar="N", type=flags.positive, help="the limit on each answer")
+    add("--answer-tokens", metavar="N", type=flags.positive, help="the most tokens in each answer")
     add("--data", metavar="DIR", help="the folder that holds each benchmark's data")
-    add("--only", metavar="NAME", action="append", default=[], help="one of the suite's benchmarks")
+    add(
+        "--only",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="run only this benchmark; repeat it for several",
+    )
     about = "a setting of one benchmark, such as bbh.mode=direct"
     add(
         "--option",
@@ -41,17 +50,30 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=[],
         help=about,
     )
-    add("--limit", metavar="N", type=flags.positive, help="N questions of each benchmark")
+    add("--limit", metavar="N", type=flags.positive, help="ask only N questions of each benchmark")
 
     flags.add_judge_flags(parser)
 
     outcome = parser.add_argument_group("the outcome")
     add = outcome.add_argument
     flags.add_dry_run_flag(outcome)
+    add("--batch", action="store_true", help="use providers' batch APIs: half price, up to a day")
+    add(
+        "--require",
+        metavar="'NAME.METRIC>=VALUE'",
+        action="append",
+        default=[],
+        help="status 1 unless it holds for every model, such as 'bbh.accuracy>=50%%'",
+    )
     add("--retry-failed", action="store_true", help="ask again where no verdict could be read")
     add("--allow-failed", metavar="N|P%", default="0", help="failed rows allowed in each run")
-    add("--format", choices=FORMS, default="terminal", help="what is printed; all are saved")
-    add("--out", metavar="DIR", help="the folder (default: judge-runs/suite-NAME)")
+    add(
+        "--format",
+        choices=FORMS,
+        default="terminal",
+        help="the form of the printed table; all forms are saved",
+    )
+    add("--out", metavar="DIR", help="where everything is saved (default: judge-runs/suite-NAME)")
     flags.add_json_flag(outcome)
 
 
@@ -68,6 +90,8 @@ def run(arguments: Namespace) -> Exit:
         "options": dict(arguments.option),
         "limit": arguments.limit,
         "retry_failed": arguments.retry_failed,
+        "require": arguments.require,
+        "batch": arguments.batch,
         "out": arguments.out,
     }
     if arguments.dry_run:
@@ -77,8 +101,8 @@ def run(arguments: Namespace) -> Exit:
     with progress_bar("suite") as on_progress:
         asked["on_progress"] = on_progress
         done = run_with(judge, lambda: judge.suite(arguments.suite, **asked))
-    for form, name in _FILES.items():
-        write_bytes(done.folder / name, f"{render(done.summary, form)}\n".encode())
+    for name, content in table_files(done.summary).items():
+        write_bytes(done.folder / name, content)
     if arguments.json:
         print_json(done.summary | {"usage": asdict(done.usage)})
     else:
@@ -94,11 +118,12 @@ def run(arguments: Namespace) -> Exit:
     if short := [cell.title for cell in done.cells if not _is_enough(cell, allowance)]:
         complain(f"incomplete: {some(short, 4)}. The same command goes on from here")
         return Exit.INCOMPLETE
-    return Exit.DONE
+    for why in done.unmet:
+        complain(why)
+    if any(cell.run and cell.run.undecided for cell in done.cells):
+        return Exit.INCOMPLETE
+    return Exit.CHECK_FAILED if done.unmet else Exit.DONE
 
 
 def _is_enough(cell: Cell, allowance: Allowance) -> bool:
-    # Answers that are missing from a file are not among its run's failed rows.
-    unseen = cell.asked and not cell.asked.poser.keeps_failures
-    lost = unseen and cell.generation and cell.generation.failures
-    return bool(cell.run and allowance.covers(cell.run) and not lost)
+    return bool(cell.run and allowance.covers(cell.run))

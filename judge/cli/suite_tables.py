@@ -5,9 +5,11 @@ import io
 import re
 from collections.abc import Iterator
 
-from judge.cli.printing import number, table
+from judge.cli.output import table
 from judge.cli.status import printable
+from judge.errors import counted
 from judge.jsontext import Json
+from judge.runs.display import number, p_text
 
 FORMS = ("terminal", "markdown", "latex", "csv")
 
@@ -18,6 +20,12 @@ _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasci
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 
 
+def table_files(summary: Json) -> dict[str, bytes]:
+    """The tables that a suite's folder holds, by file name."""
+    forms = {"table.md": "markdown", "table.tex": "latex", "table.csv": "csv"}
+    return {name: f"{render(summary, form)}\n".encode() for name, form in forms.items()}
+
+
 def render(summary: Json, form: str) -> str:
     if form == "csv":
         return _csv(summary)
@@ -26,7 +34,7 @@ def render(summary: Json, form: str) -> str:
     main = _main(summary) if form == "terminal" else _turned(_main(summary))
     main[0][0] = "benchmark" if form == "terminal" else "model"
     tables = [main, *filter(None, breakdowns)]
-    notes = ["in brackets: the 95% interval", *summary["notes"]]
+    notes = ["in brackets: the 95% interval", *_about_gains(summary), *summary["notes"]]
     if form == "terminal":
         lines = "\n".join(f"note: {note}" for note in notes)
         return "\n\n".join([*(table(rows[0], rows[1:]) for rows in tables), printable(lines)])
@@ -35,18 +43,36 @@ def render(summary: Json, form: str) -> str:
     return "\n\n".join([*map(_latex, tables), "\n".join(f"% {_one_line(n)}" for n in notes)])
 
 
+def _about_gains(summary: Json) -> list[str]:
+    if not (count := sum(map(len, summary.get("gains", {}).values()))):
+        return []
+    return [
+        f"gain: the paired difference from {next(iter(summary['results']))}. Its p is corrected "
+        f"for the table's {counted(count, 'gain')} (Holm), and its interval is not"
+    ]
+
+
+def _gain(gain: Json | None, rate: bool) -> str:
+    if not gain:
+        return "-"
+    p_value = p_text(gain["p_adjusted"])
+    return f"{_estimate(gain, rate, signed=True)} p{'' if '<' in p_value else '='}{p_value}"
+
+
 def _main(summary: Json) -> Table:
     results: Json = summary["results"]
-    columns: Table = [["", *results]]
+    gains: Json = summary.get("gains", {})
+    columns: Table = [["", *results, *(f"gain of {model}" for model in gains)]]
     for column in summary["columns"]:
         found, rate = [by_name[column["name"]] for by_name in results.values()], column["rate"]
         marks = ["" if result and result["complete"] else "*" for result in found]
         several = any(result and "best" in result for result in found)
         cells = [_estimate(result, rate) + mark for result, mark in zip(found, marks, strict=True)]
-        columns.append([column["name"] + ", mean" * several, *cells])
+        cells += [_gain(own.get(column["name"]), rate) for own in gains.values()]
+        columns.append([column["name"] + (", mean" if several else ""), *cells])
         if several:
             bests = (number(result["best"], rate=rate) if result else "-" for result in found)
-            columns.append([f"{column['name']}, best", *bests])
+            columns.append([f"{column['name']}, best", *bests, *["-"] * len(gains)])
     return columns
 
 
@@ -60,13 +86,13 @@ def _breakdown(summary: Json, part: str) -> Table:
     with_best = part == "skills" and bool(summary["templates"])
     header, lines = [part.removesuffix("s"), "datasets"], []
     for index, model in enumerate(summary["results"]):
-        header += [model, *["best template"] * with_best, *["gain"] * bool(index)]
+        header += [model, *(["best template"] if with_best else []), *(["gain"] if index else [])]
     for name, row in rows.items():
         line = [name, str(len(row["datasets"]))]
         for result in row["models"].values():
             line += [
                 _estimate(result["mean"], True),
-                *[number(result["best"], rate=True)] * with_best,
+                *([number(result["best"], rate=True)] if with_best else []),
             ]
             line += [_estimate(result["gain"], True, signed=True)] if "gain" in result else []
         lines.append(line)
@@ -127,6 +153,10 @@ def _numbers(summary: Json) -> Iterator[tuple[str, str, str, str, Json]]:
             yield model, "benchmark", name, "mean", result or {"value": "", "complete": False}
             if result and "best" in result:
                 yield model, "benchmark", name, "best", {"value": result["best"]}
+    for model, gains in summary.get("gains", {}).items():
+        for name, gain in gains.items():
+            yield model, "benchmark", name, "gain", gain
+            yield model, "benchmark", name, "p_adjusted", {"value": gain["p_adjusted"]}
     for part in ("skills", "templates"):
         for name, row in summary.get(part, {}).items():
             for model, result in row["models"].items():

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from judge.analysis.distill.lessons import Row, split, targets
-from judge.analysis.distill.teaching import read_lessons
+from judge.analysis.distill.train import read_lessons
+from judge.analysis.distill.training_data import Row, split, targets
 from tests.support.files import read_json, read_jsonl, write_jsonl
 from tests.support.server import SPEC
 from tests.support.tiny_models import rating, tiny_folder

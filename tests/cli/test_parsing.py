@@ -1,4 +1,5 @@
 import argparse
+import re
 
 import pytest
 
@@ -27,6 +28,17 @@ def test_every_argument_is_explained_under_a_short_usage(cli, command):
 def test_score_comes_first_and_names_its_benchmarks(cli):
     assert cli("--help").out.split("\n  ")[1].startswith("score")
     assert "gsm8k" in cli("score", "--help").out
+
+
+@pytest.mark.parametrize("command", NAMES)
+def test_help_opens_with_a_few_flags_and_lists_each_flag_once(cli, command):
+    text = cli("help", command).out
+    listed = re.findall(r"^  (--[\w-]+)", text, re.MULTILINE)
+    flags = [a.option_strings[0] for a in build_parser(command)._actions[1:] if a.option_strings]
+    assert sorted(listed) == sorted(flags)
+    opening = next(part for part in text.split("\n\n") if "\n  -" in part)
+    assert opening.count("\n  --") <= 8
+    assert opening.startswith("common options:") or len(flags) <= 8
 
 
 @pytest.mark.parametrize(

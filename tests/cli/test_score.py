@@ -132,7 +132,7 @@ def test_a_senseless_requirement_costs_nothing(cli, server, preds, condition):
 @pytest.mark.parametrize(("allowed", "status"), [("0", 3), ("1", 0), ("10%", 3), ("20%", 0)])
 def test_failed_rows_beyond_the_allowance_are_status_3(cli, server, preds, allowed, status):
     server.reply = lambda call: "hm" if "question 0" in call.prompt else "[[9]]"
-    cli("score", preds, "--allow-failed", allowed, "--require", "score>=9", status=status)
+    cli("score", preds, "--allow-failed", allowed, "--require", "score>=7.5", status=status)
 
 
 def test_a_run_with_no_score_never_passes(cli, server, preds):
@@ -155,7 +155,8 @@ def test_a_bad_verdict_is_asked_once_more_and_then_counted(cli, server, reply, c
     server.reply = reply
     summary = cli("score", write_jsonl("p.jsonl", rows(1)), "--json", status=3).json
     assert summary["failures"] == {cause: {"count": 1, "ids": ["0"]}}
-    assert (len(server.calls), summary["usage"]["output_tokens"]) == (2, 20)
+    calls = 1 if cause == "cut_off" else 2  # under the same limit, it would be cut off again
+    assert (len(server.calls), summary["usage"]["output_tokens"]) == (calls, 10 * calls)
 
 
 def test_retry_failed_pays_only_for_failed_rows_and_its_replies_stay(cli, server, preds):
