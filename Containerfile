@@ -1,4 +1,4 @@
-# `judge serve` for hosted judges, with its cache in /data or on a server. See docs/deployment.md.
+# `judge serve` for hosted judges, with its cache in /data or on a server. See docs/guides/serving.md.
 FROM python:3.13-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./

@@ -28,6 +28,9 @@ os.environ.setdefault(
     "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "huggingface"))
 )
 
+os.environ["NO_GCE_CHECK"] = "true"  # read once, when google-auth is imported
+CLOUDS = ("AWS_", "GOOGLE_", "GEMINI_")
+
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("model"):
@@ -38,8 +41,17 @@ def pytest_runtest_setup(item):
 def isolated(tmp_path, monkeypatch):
     """No test sees the developer's keys, settings or cache, or writes into the checkout."""
     for name in list(os.environ):
-        if name.startswith(("JUDGE_", "OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_")):
+        if name.startswith(("JUDGE_", "OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", *CLOUDS)):
             monkeypatch.delenv(name)
+    # The clouds' libraries would look in the home folder, and then ask a metadata address.
+    for name in (
+        "AWS_CONFIG_FILE",
+        "AWS_SHARED_CREDENTIALS_FILE",
+        "BOTO_CONFIG",
+        "CLOUDSDK_CONFIG",
+    ):
+        monkeypatch.setenv(name, str(tmp_path / "no-cloud-settings"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.chdir(tmp_path)
@@ -88,6 +100,7 @@ def cli(capsys):
         except SystemExit as stop:
             got = stop.code
         outcome = Outcome(got, *capsys.readouterr())
+        assert "stopped on the error above" not in outcome.err, outcome.err
         assert status is None or got == status, f"status {got}\n{outcome.out}\n{outcome.err}"
         return outcome
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from judge.cache.opening import open_store
-from judge.runs import reordering
+from judge.cache.factory import open_store
+from judge.runs import pipeline
 from tests.support.files import read_json, replayable_bytes, rows, write_jsonl
 from tests.support.processes import fake_provider, judge_command, wait_until
 from tests.support.server import any_verdict
@@ -23,7 +23,7 @@ both_stores = pytest.mark.parametrize("cache", ["cache", "files://cache"])
 # Runs a command once for each line of its input, each in a fork, so that imports are paid once.
 FORKING = """
 import os, sys, aiohttp, genai_prices.data, openai
-import judge.cli.score, judge.backends.openai
+import judge.cli.score, judge.backends.openai.backend
 from judge.cli.main import main
 for _ in sys.stdin:
     if not (child := os.fork()):
@@ -195,6 +195,6 @@ def test_one_slow_call_holds_up_no_other_and_their_results_wait_on_disk(cli, ser
         return any_verdict(call)
 
     server.reply = reply
-    monkeypatch.setattr(reordering, "MOST_IN_MEMORY", 5)
+    monkeypatch.setattr(pipeline, "MOST_IN_MEMORY", 5)
     cli("score", "p.jsonl", "--concurrency", 2, "--out", "run")
     assert replayable_bytes("run") == replayable_bytes("clean")

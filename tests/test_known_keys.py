@@ -7,7 +7,7 @@ import pytest
 
 from judge.rubrics.loading import built_in_rubrics, load_rubric
 from judge.scorers.base import JUDGE, Method
-from judge.scorers.judged import RubricJudge
+from judge.scorers.llm_judge import RubricJudge
 from judge.types import Pin, Request, Sample
 from tests.support.files import ROOT
 

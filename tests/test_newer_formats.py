@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from judge.service.label_server import LabelServer
+from judge.service.page_server import PageServer
 from tests.support.batch_server import BatchServer
 from tests.support.files import ROOT, need, read_bytes, read_json, rows, write_jsonl
 from tests.support.server import SPEC
@@ -65,6 +65,10 @@ FORMATS = {
     "batch ledger": Format(
         "killed.jsonl.batches/*.json", ["score rows.jsonl --cache killed.jsonl --batch"]
     ),
+    "lost calls": Format(
+        "killed.jsonl.batches/*.lost",
+        ["score rows.jsonl --cache killed.jsonl --price 1,1 --max-cost 1"],
+    ),
     "run folder": Format(
         "single-run/[ms]*.json*",
         ["replay single-run", "show single-run", "report single-run", "label single-run"],
@@ -97,6 +101,17 @@ FORMATS = {
         ("score rows.jsonl --labels labels-1.jsonl", "audit rows.jsonl --labels labels-1.jsonl"),
         first=LABELLED,
     ),
+    "labels of checks": Format(
+        "checks-format-1/labels.jsonl",
+        ["show checks-format-1/run --labels checks-format-1/labels.jsonl --metric tone"],
+        ("label checks-format-1/run --out checks-format-1/labels.jsonl",),
+    ),
+    "checks": Format(
+        "checks-format-1/checks.toml",
+        ["score checks-format-1/rows.jsonl --checks checks-format-1/checks.toml --dry-run"],
+    ),
+    "aligned rubric": Format("aligned-rubric.toml", [f"{SCORE} --rubric aligned-rubric.toml"]),
+    "suite plan": Format("suite-folder-format-1/plan.json", ["replay suite-folder-format-1"]),
     "suite folder": Format(
         "suite-format-1/out/suite.json",
         [],  # scoring its code needs the sandbox: see tests/runs/test_built_in_suites.py
@@ -135,8 +150,9 @@ def fixtures(isolated, server, monkeypatch):
     for folder in ("format-1", "files-format-1"):
         shutil.copytree(folder, ".", dirs_exist_ok=True)
     shutil.move("batches-format-1", "killed.jsonl.batches")
+    shutil.copytree("lost-calls-format-1", "killed.jsonl.batches", dirs_exist_ok=True)
     write_jsonl("rows.jsonl", rows(1))
-    monkeypatch.setattr(LabelServer, "serve_forever", lambda _: None)
+    monkeypatch.setattr(PageServer, "serve_forever", lambda _: None)
 
 
 @pytest.fixture
@@ -147,10 +163,10 @@ def run(cli, fixtures, monkeypatch):
     def run(command, status=0):
         if command.startswith("serve"):
             need(importlib.util.find_spec("uvicorn"), "needs the `serve` extra")
-            monkeypatch.setattr("judge.service.serving.Server.serve", return_at_once)
+            monkeypatch.setattr("judge.service.server.Server.serve", return_at_once)
         if "--batch" not in command:
             return cli(*shlex.split(command), status=status)
-        monkeypatch.setattr("judge.calls.batching.FIRST_POLL", 0.01)
+        monkeypatch.setattr("judge.calls.batch_runner.FIRST_POLL", 0.01)
         with closing(BatchServer()) as provider:
             return cli(*shlex.split(command), "--base-url", provider.url, status=status)
 

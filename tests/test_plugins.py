@@ -1,8 +1,9 @@
 import sys
+from importlib import import_module
 
 import pytest
 
-from tests.support.files import rows, write_jsonl
+from tests.support.files import read_jsonl, rows, write_jsonl
 
 MODULE = """
 from pydantic import BaseModel
@@ -31,6 +32,20 @@ class Judged(SingleScorer):
     def __init__(self, setup, method):
         super().__init__(setup.rubrics["judge"], method)
 
+class Faulty:
+    measures = {"fine": Measure(0, 1, rate=True)}
+
+    async def score(self, sample, caller):
+        return FAULTS.get(sample.id, lambda: Score({"fine": 1}))()
+
+FAULTS = {
+    "0": lambda: 1 / 0,
+    "1": lambda: Score({"fien": 1}),
+    "2": lambda: Score({"fine": float("nan")}),
+    "3": lambda: Score({"fine": 7}),
+    "4": lambda: {"fine": 1},
+}
+
 class Whole(Benchmark):
     name = "whole"
     measures = Short.measures
@@ -53,6 +68,7 @@ broken = missing_module:Echo
 [judge.scorers]
 short = acme:Short
 judged = acme:Judged
+faulty = acme:Faulty
 [judge.benchmarks]
 whole = acme:Whole
 misnamed = acme:Whole
@@ -101,7 +117,49 @@ def test_mistakes_are_named(cli, flags, words):
     assert words in cli("score", "p.jsonl", *flags, status=2).err
 
 
+def test_an_edited_or_upgraded_plug_in_has_another_fingerprint_and_can_be_a_check(cli, tmp_path):
+    (tmp_path / "c.toml").write_text('[checks.own]\nscorer = "short"\nmost = 8\nat_least = 1')
+
+    def summary():
+        sys.modules.pop("acme", None)
+        return cli("score", "p.jsonl", "--checks", "c.toml", "--json").json
+
+    first = summary()
+    assert first["metrics"]["passed"]["value"] == 0.5
+    (tmp_path / "site/acme.py").write_text(MODULE + "\nEDITED = True\n")
+    edited = summary()
+    (tmp_path / "site/acme-1.0.dist-info/METADATA").write_text("Name: acme\nVersion: 1.1\n")
+    assert len({each["fingerprint"] for each in (first, edited, summary())}) == 3
+
+
 def test_a_plug_in_cannot_replace_what_is_built_in(cli, server):
     cli("score", "p.jsonl")
     assert len(server.calls) == 20
     assert "acme" not in sys.modules
+
+
+def test_a_fault_in_a_scorer_fails_its_row_and_is_named(cli):
+    done = cli("score", "p.jsonl", "--bench", "faulty", "--json", "--out", "run", status=3)
+    assert done.json["failures"] == {"scorer_error": {"count": 5, "ids": list("01234")}}
+    assert done.json["metrics"]["fine"]["n"] == 15
+    assert "row 0: the scorer raised ZeroDivisionError" in done.err
+    why = ["(in <lambda>, acme.py)", "Did you mean 'fine'", "not a finite", "from 0 to 1", "dict"]
+    for words, result in zip(why, read_jsonl("run/results.jsonl"), strict=False):
+        assert words in result["failure"]["message"]
+    cli("replay", "run")
+
+
+def test_the_import_paths_that_the_first_release_documented_still_work():
+    from judge import plugins
+
+    paths = {
+        "benchmarks.base": ["Benchmark", "Setup", "parse_options"],
+        "benchmarks.plain": ["joined_samples"],
+        "inputs.columns": ["Columns"],
+        "settings": ["Strict"],
+        "types": ["RATE", "Score", "Reply"],
+        "backends.base": ["Backend"],
+    }
+    for module, names in paths.items():
+        for name in names:
+            assert getattr(import_module(f"judge.{module}"), name) is getattr(plugins, name)

@@ -6,6 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from judge.assertions import AssertingJudge
 from tests.support.files import ROOT
 from tests.support.server import SPEC
 
@@ -70,6 +73,21 @@ def test_it_records_once_and_replays_with_no_provider(server, monkeypatch):
         "no verdict, so the answer is untested: unreadable",
     ):
         assert words in replayed
+
+
+def test_score_fails_the_test_on_an_unmet_requirement_or_failed_rows(server):
+    server.reply = reply
+    kind, rude, mumble = ({"input": "hi", "output": text} for text in ("hi", "go away", "mumble"))
+    with AssertingJudge(cache=Path("calls.jsonl"), settings_near=Path()) as llm_judge:
+        assert llm_judge.score([kind, mumble], require=["score>=4"], allow_failed=1).failed == 1
+        with pytest.raises(AssertionError, match="could not be measured"):
+            llm_judge.score([kind, mumble], require=["score>=7"], allow_failed=1)
+        with pytest.raises(AssertionError, match="score>=9.9 is not met"):
+            llm_judge.score([kind], require=["score>=9.9"])
+        with pytest.raises(AssertionError, match="2 fails tone: It sends the user off"):
+            llm_judge.score([kind, rude], checks={"tone": "is polite"}, require=["passed>=1"])
+        with pytest.raises(pytest.fail.Exception, match="1 of 2 rows have no score"):
+            llm_judge.score([kind, mumble])
 
 
 def test_loading_it_imports_nothing_but_itself():

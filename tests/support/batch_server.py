@@ -37,6 +37,8 @@ class BatchServer:
     def __init__(self):
         self.reply = any_verdict
         self.batches = []
+        self.calls = []
+        """Those made one by one."""
         self.holding = False
         """No batch ends."""
         self.cancelling = False
@@ -60,6 +62,10 @@ class BatchServer:
     def answer(self, method, path, body):
         anthropic = "/messages/" in path
         describe = self._as_anthropic if anthropic else self._as_openai
+        if path.endswith(("/chat/completions", "/messages")):
+            self.calls.append(call := Call(path, {}, json.loads(body), 0))
+            whole = message if path.endswith("/messages") else completion
+            return whole(self.reply(call), model=call.body["model"])
         if (method, path) == ("POST", "/v1/files"):
             name = f"file-{len(self._files)}"
             self._files[name] = re.findall(rb'^\{"custom_id".*', body, re.MULTILINE)

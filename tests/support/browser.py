@@ -2,9 +2,13 @@
 
 import importlib.util
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from judge.report.pages import served_page
+from judge.service.page_server import PageServer
+from judge.service.sockets import listen
 from tests.support.files import need
 
 FLAGS = [
@@ -21,6 +25,10 @@ HOSTILE = (
     '<svg onload="window.hacked = 1"></svg></textarea><!-- {{ 7 * 7 }} ${hacked = 1} &lt;b&gt;'
     '[link](javascript:alert(1)) "><style>body { display: none }</style>\u202e'
 )
+
+
+def _is_elsewhere(url):
+    return not url.startswith(("http://127.0.0.1:", "file:", "blob:"))
 
 
 def expect(locator):
@@ -55,14 +63,26 @@ def chromium():
 
 
 @contextmanager
+def serving(page, routes):
+    """The server of `judge view` or `judge label`, in a thread. Gives its address."""
+    with PageServer(listen("127.0.0.1", 0, loopback_only=True), served_page(page), routes) as own:
+        threading.Thread(target=own.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield own.url
+        finally:
+            own.shutdown()
+
+
+@contextmanager
 def watched_page(browser, **options):
-    """A page that fails its test if a script throws, is blocked, or was planted in a text."""
+    """A page that fails its test if a script throws, is blocked, was planted or goes online."""
     context = browser.new_context(**options)
     page, faults = context.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
     try:
+        context.route(_is_elsewhere, lambda route: (faults.append(route.request), route.abort()))
         yield page
         assert page.evaluate("window.hacked") is None
         assert faults == []

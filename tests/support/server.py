@@ -23,9 +23,10 @@ class Call:
 
     @property
     def prompt(self):
-        return (
-            self.body["messages"][-1]["content"] if "messages" in self.body else self.body["prompt"]
-        )
+        if "messages" not in self.body:
+            return self.body["prompt"]
+        content = self.body["messages"][-1]["content"]
+        return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
 
 
 @dataclass
@@ -73,7 +74,7 @@ def any_verdict(call):
 class Server:
     """Set `reply` to a text, a Raw, or a function from a Call to either."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.reply = any_verdict
         self.latency = 0.0
         self.calls = []
@@ -83,7 +84,9 @@ class Server:
         self._lock = threading.Lock()
         self._http = _Listener(("127.0.0.1", 0), _Handler)
         self._http.owner = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}/v1"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):

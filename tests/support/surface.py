@@ -40,11 +40,16 @@ from tests.support.files import ROOT
 SNAPSHOT = ROOT / "tests/fixtures/surface.txt"
 
 # api.py imports these on use, so its annotations name them without holding them.
-_LATE_IMPORTS = ("analysis.audit.auditing", "runs.generation.arguments", "runs.suites.planning")
+_LATE_IMPORTS = (
+    "analysis.align.report",
+    "analysis.audit.report",
+    "runs.generation.arguments",
+    "runs.suites.plan",
+)
 
 
 _ALIASES = ("/health", "/metrics", "/docs")
-_INTERNAL = re.compile(r"\(under=\)|\(_|untrusted_base_url")
+_INTERNAL = re.compile(r"\(under=\)|\(_|untrusted_base_url|withheld|judge_name")
 
 
 def surface(members=None):
@@ -54,9 +59,13 @@ def surface(members=None):
 
 
 def documented(path):
-    """The names that the docs show as code. Only these members are public."""
-    pages = "plugins.md" if ".plugins." in path else "*.md"
-    text = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob(pages))
+    """The names that the API's own page shows as code. Only these members are public."""
+    if ".plugins." in path:
+        page = ROOT / "docs/reference/architecture.md"
+        _, text = page.read_text("utf-8").split("\n## Plug-ins\n")
+    else:
+        text = (ROOT / "docs/reference/api.md").read_text("utf-8")
+        text = re.sub(r"(?s)\n## JSON output\n.*?(?=\n## )", "", text)  # fields, not members
     return set(re.findall(r"\w+", " ".join(re.findall(r"(?s)```.*?```|`.*?`", text))))
 
 
@@ -67,11 +76,13 @@ def python_names(members):
             yield path
             if inspect.isclass(thing):
                 yield from _members(path, thing, members)
-            else:
+            elif callable(thing):
                 yield from _parameters(path, thing)
 
 
 def _members(path, kind, members):
+    if kind is judge.plugins.Strict:  # its members are pydantic's
+        return
     if issubclass(kind, Exception):
         yield from (f"{path} is a {base.__name__}" for base in kind.__mro__[1:-3])
     elif not dataclasses.is_dataclass(kind) and kind is not judge.plugins.Caller:

@@ -18,7 +18,7 @@ def small_folder():
 
 @cache
 def small_tokenizer():
-    from judge.backends.hf.loading import load_tokenizer
+    from judge.backends.hf.loader import load_tokenizer
 
     return load_tokenizer(small_folder())
 
