@@ -18,8 +18,10 @@ from scipy.stats import rankdata
 from judge import Judge
 from judge.benchmarks.roscoe import rated_chains
 from judge.cli.flags import pair
-from judge.cli.printing import describe_run, metric_cells, table
+from judge.cli.output import table
+from judge.cli.run_text import describe_run
 from judge.inputs.rows import read_rows
+from judge.runs.display import metric_cells
 from judge.stats.intervals import mean_metric
 from judge.types import RATE
 

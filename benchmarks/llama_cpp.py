@@ -1,4 +1,4 @@
-"""A SmolLM2 checkpoint behind llama.cpp's server, which comes with no converter."""
+"""A SmolLM2 or SmolLM3 checkpoint behind llama.cpp's server, which comes with no converter."""
 
 import json
 import socket
@@ -10,14 +10,21 @@ import gguf
 import httpx
 from safetensors.torch import load_file
 
+# By transformers' name for the architecture: llama.cpp's, and its name for the pre-tokenizer.
+FAMILIES = {
+    "llama": (gguf.MODEL_ARCH.LLAMA, "smollm"),
+    "smollm3": (gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe"),
+}
 
-def write_gguf(folder, path):
-    """In float32, so that it computes what the checkpoint does in torch."""
+
+def write_gguf(folder, path, precision="F32"):
+    """In F32 it computes what the checkpoint does in torch. Q8_0 is llama.cpp's eight bits."""
     config, vocabulary, settings = (
         json.loads((folder / f"{name}.json").read_bytes())
         for name in ("config", "tokenizer", "tokenizer_config")
     )
-    writer = gguf.GGUFWriter(path, "llama")
+    architecture, pre_tokenizer = FAMILIES[config["model_type"]]
+    writer = gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[architecture])
     for field, key in {
         "block_count": "num_hidden_layers",
         "context_length": "max_position_embeddings",
@@ -31,26 +38,30 @@ def write_gguf(folder, path):
         "eos_token_id": "eos_token_id",
     }.items():
         getattr(writer, f"add_{field}")(config[key])
-    ids = vocabulary["model"]["vocab"]
+    ids = vocabulary["model"]["vocab"] | {t["content"]: t["id"] for t in vocabulary["added_tokens"]}
     tokens = sorted(ids, key=ids.get)
     control = {token["content"] for token in vocabulary["added_tokens"]}
     kinds = gguf.TokenType
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(pre_tokenizer)
     writer.add_token_list(tokens)
     writer.add_token_types([kinds.CONTROL if t in control else kinds.NORMAL for t in tokens])
     merges = vocabulary["model"]["merges"]
     writer.add_token_merges([" ".join(m) if isinstance(m, list) else m for m in merges])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(settings["chat_template"])
+    if template := settings.get("chat_template"):
+        writer.add_chat_template(template)
 
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
     half_head = config["hidden_size"] // config["num_attention_heads"] // 2
-    for name, weight in load_file(folder / "model.safetensors").items():
+    shards = map(load_file, sorted(folder.glob("model*.safetensors")))
+    for name, weight in (each for shard in shards for each in shard.items()):
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             # llama.cpp rotates neighbouring rows of a head; transformers pairs its two halves.
             weight = weight.unflatten(0, (-1, 2, half_head)).transpose(1, 2).flatten(0, 2)
-        writer.add_tensor(names.get_name(name, (".weight",)), weight.float().numpy())
+        kind = gguf.GGMLQuantizationType[precision if weight.ndim > 1 else "F32"]
+        packed = gguf.quantize(weight.float().numpy(), kind)
+        writer.add_tensor(names.get_name(name, (".weight",)), packed, raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

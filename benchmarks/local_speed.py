@@ -23,13 +23,13 @@ import httpx
 import torch
 
 from judge.backends.hf import source
-from judge.backends.hf.loading import load_model
+from judge.backends.hf.loader import load_model
 from judge.backends.hf.workers import Workers
 from judge.backends.registry import parse_spec
-from judge.cli.printing import table
+from judge.cli.output import table
 from judge.rubrics.loading import load_rubric
 from judge.scorers.base import JUDGE, Method
-from judge.scorers.judged import BOTH_ORDERS, RubricJudge
+from judge.scorers.llm_judge import BOTH_ORDERS, RubricJudge
 from judge.types import Pin, Sample
 
 SMALL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac"
@@ -93,7 +93,7 @@ def backend(model, jobs):
     return [r.probabilities[" A"] / sum(r.probabilities.values()) for r in replies]
 
 
-def llama_cpp(folder, jobs):
+def llama_cpp(folder, jobs, precision="F32"):
     """The same token ids, in the order that suits its prompt cache."""
     from llama_cpp import llama_server, write_gguf
 
@@ -104,7 +104,7 @@ def llama_cpp(folder, jobs):
     flags = "-t", torch.get_num_threads(), "-c", 8192, "-np", 1, "--cache-ram", 0
     with (
         tempfile.TemporaryDirectory() as scratch,
-        llama_server(write_gguf(folder, f"{scratch}/m.gguf"), *flags) as (url, process),
+        llama_server(write_gguf(folder, f"{scratch}/m.gguf", precision), *flags) as (url, process),
     ):
         start, shares = cpu_seconds(), []
         for job in jobs:

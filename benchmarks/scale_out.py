@@ -20,8 +20,8 @@ from typing import Any
 
 from judge import Judge
 from judge.cache.entry import Entry
-from judge.cache.opening import open_store
-from judge.cluster.connecting import connected
+from judge.cache.factory import open_store
+from judge.cluster.connection import connected
 from judge.types import Message, Pin, Reply
 
 WORDS = [f"w{n}" for n in range(400)]

@@ -29,13 +29,18 @@ TEXT = "The quick brown fox jumps over the lazy dog. " * 45  # 2 KB
 
 EMPTY_APP = """
 import asyncio, fastapi
-from judge.service.listening import listen, url_of
-from judge.service.serving import Server
+from judge.service.schemas import RateBody
+from judge.service.sockets import listen, url_of
+from judge.service.server import Server
 
 app = fastapi.FastAPI()
 
 @app.post("/v1/empty")
 async def empty():
+    return {}
+
+@app.post("/v1/checked")
+async def checked(body: RateBody):
     return {}
 
 listener = listen("127.0.0.1", 0, loopback_only=True)
@@ -120,6 +125,7 @@ def main():
         replies, _, _ = load(f"{url}/rate", service, [rating("shared")] * CLIENTS)
         print(f"{CLIENTS} clients, one request: {len(set(replies))} reply, {paid()} paid")
         work = {"empty FastAPI route": (f"{empty_url}/empty", empty, [rating(0)] * count)}
+        work["the same, checking the body"] = (f"{empty_url}/checked", empty, [rating(0)] * count)
         cold = {}
         for route, body in (("rate", rating), ("chat/completions", chat)):
             before, bodies = paid(), [body(number) for number in range(count)]

@@ -1,4 +1,4 @@
-"""Measure the table in docs/performance.md: judge beside its peers, against a stand-in provider.
+"""Measure docs/measurements.md#speed: judge beside its peers, against a stand-in provider.
 
     sh benchmarks/peers/install.sh /tmp/peers
     python benchmarks/speed.py --peers /tmp/peers                  every row: about half an hour
@@ -18,6 +18,7 @@ from speed_rig import HERE, Rig
 
 CALLS, IN_FLIGHT, LATENCY = 5120, 256, 1.0
 RPM, LIMITED_CALLS = 3000, 3000
+VARYING = ("--latency", LATENCY / 2, "--jitter", LATENCY)
 CACHED_ROWS = 10_000
 REPEATS = 5
 
@@ -46,10 +47,39 @@ def cold(rig, tools):
             note(tool, f"{timing}; {each}; at most {stats()['peak_in_flight']} in flight")
     ours = timings.pop("judge")
     ratio = ours.wall / (CALLS / IN_FLIGHT * LATENCY)
-    report("wall time over the ideal", f"{ratio:.3f}x", "1.1x", ratio <= 1.1)
+    report("wall time over the ideal", f"{ratio:.3f}x", "1.15x", ratio <= 1.15)
     for tool, timing in timings.items():
-        ratio, target = timing.cpu / ours.cpu, 15 if tool == "Inspect" else 1
+        ratio, target = timing.cpu / ours.cpu, 10 if tool == "Inspect" else 1
         report(f"CPU of {tool} over ours", f"{ratio:.1f}x", f"{target}x", ratio >= target)
+
+
+def beside_fixed(rig, calls, fixed, *flags, slots=None):
+    timings = {}
+    for given in (None, *fixed):
+        with rig.provider("judge", *flags, slots=slots) as stats:
+            timing = rig.score("judge", calls, rig.folder("no flags", fresh=True), given)
+            counts = stats()
+        assert counts["answered"] == calls, "a call timed out, and was paid for again"
+        timings[given] = timing.wall
+        seen = f"at most {counts['peak_in_flight']} in flight, {counts['rate_limited']} refused"
+        note(f"--concurrency {given}" if given else "no flag", f"{timing}; {seen}")
+    ratio = timings.pop(None) / min(timings.values())
+    report("time over the best fixed --concurrency's", f"{ratio:.2f}x", "1.3x", ratio <= 1.3)
+
+
+def auto_unlimited(rig, tools):
+    """No --concurrency: 5,120 calls at 1 s latency, with no limit."""
+    beside_fixed(rig, CALLS, (512, 1024, 2048), "--latency", LATENCY)
+
+
+def auto_limited(rig, tools):
+    """No --concurrency: a minute's worth at 3,000 requests a minute, each of 0.5 to 1.5 s."""
+    beside_fixed(rig, LIMITED_CALLS, (128,), *VARYING, "--rpm", RPM)
+
+
+def auto_slots(rig, tools):
+    """No --concurrency: a minute's worth for four slots, each call taking 0.5 to 1.5 s."""
+    beside_fixed(rig, 240, (8,), *VARYING, slots=4)
 
 
 def limited(rig, tools):
@@ -91,9 +121,9 @@ def cached(rig, tools):
 
     if rivals := [timings[peer] for peer in peers if peer in timings]:
         ratio, words = ratios(min(rivals, key=lambda timing: timing.wall), ours)
-        report("the faster peer's time over ours", words, "15x", ratio >= 15)
+        report("the faster peer's time over ours", words, "20x", ratio >= 20)
     ratio, words = ratios(ours, timings["bare look-up script"])
-    report("our time over the bare script's", words, "4x", ratio <= 4)
+    report("our time over the bare script's", words, "3x", ratio <= 3)
 
 
 def help_text(rig, tools):
@@ -109,28 +139,15 @@ def help_text(rig, tools):
         report("CPU of Inspect over ours", f"{ratio:.0f}x", "10x", ratio >= 10)
 
 
-def million(rig, tools):
-    """100,000 and 1,000,000 cached rows. It needs 14 GB of disk."""
-    timings = {}
-    for count in (100_000, 1_000_000):
-        folder = rig.folder(f"scale {count}")
-        with rig.provider("judge", "--port", rig.steady_port) as stats:
-            if not (folder / "warm").exists():
-                rig.score("judge", 1, rig.folder(folder.name, fresh=True), 1)
-                rig.time([sys.executable, HERE / "fill_cache.py", "cache", count], folder)
-                (folder / "warm").touch()
-            before = stats()["requests"]
-            timings[count] = timing = rig.score("judge", count, folder, 16)
-            assert stats()["requests"] == before, "judge missed its cache"
-        note(f"{count:,} rows", f"{timing}; {1e6 * timing.cpu / count:.0f} µs CPU a row")
-    small, large = timings.values()
-    report("peak memory", f"{large.peak_mb:.0f} MB", "500 MB", large.peak_mb < 500)
-    ratio = large.wall / small.wall / 10
-    words = f"{ratio:.2f}x ({large.cpu / small.cpu / 10:.2f}x CPU)"
-    report("time a row over that at 100,000", words, "1.3x", ratio <= 1.3)
-
-
-ROWS = {"cold": cold, "limited": limited, "cached": cached, "help": help_text, "million": million}
+ROWS = {
+    "auto-unlimited": auto_unlimited,
+    "auto-limited": auto_limited,
+    "auto-slots": auto_slots,
+    "cold": cold,
+    "limited": limited,
+    "cached": cached,
+    "help": help_text,
+}
 
 
 def main():

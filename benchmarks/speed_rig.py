@@ -80,10 +80,13 @@ class Rig:
         return environment is None or bool(self.peers and (self.peers / environment).is_dir())
 
     @contextmanager
-    def provider(self, tool, *flags):
+    def provider(self, tool, *flags, slots=None):
         """Gives a function that reads the provider's counts."""
         reply = ["--reply", "Fine.\n\nGRADE: C"] if tool == "Inspect" else []
-        command = [sys.executable, self._provider, *reply, *map(str, flags)]
+        script = (
+            [HERE / "slotted_provider.py", self._provider, slots] if slots else [self._provider]
+        )
+        command = [sys.executable, *map(str, [*script, *reply, *flags])]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             try:
                 self.url = process.stdout.readline().strip()
@@ -96,7 +99,8 @@ class Rig:
         if tool == "judge":
             shutil.rmtree(folder / "run", ignore_errors=True)
             command = [sys.executable, "-m", "judge", "score", self.rows(count), "--judge", JUDGE]
-            command += ["--cache", "cache", "--out", "run", "--json", "--concurrency", concurrency]
+            command += ["--cache", "cache", "--out", "run", "--json"]
+            command += ["--concurrency", concurrency] if concurrency else []
         else:
             environment, script = SCRIPTS[tool]
             python = self.peers / environment / "bin/python" if environment else sys.executable
