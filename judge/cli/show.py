@@ -149,7 +149,12 @@ def _turns(sample: Sample) -> list[tuple[str, str]]:
     for turn in range(max(len(sample.input), len(sample.output))):
         suffix = f" (turn {turn + 1})" if len(sample.input) > 1 else ""
         sides = {"input": sample.input, "output": sample.output, "baseline": sample.baseline or []}
-        texts += [(name + suffix, side[turn]) for name, side in sides.items() if turn < len(side)]
+        for name, side in sides.items():
+            if turn < len(side):
+                texts.append((name + suffix, side[turn]))
+                thinking = "".join(sample.thinking.get(name, [])[turn : turn + 1])
+                if thinking and not side[turn]:  # it is why there is no answer
+                    texts.append((f"thinking that no {name} follows{suffix}", thinking))
     return texts
 
 

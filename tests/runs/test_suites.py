@@ -127,6 +127,22 @@ def test_what_could_not_be_generated_has_no_number(cli):
     assert set(results[TUNED].values()) == {None} and "incomplete" in outcome.err
 
 
+def test_the_table_counts_existing_answers_that_never_finished(cli):
+    answers = {"early": "<think>Is it y, or", "late": "<think>It is.</think>y"}
+    for name, answer in answers.items():
+        rows = [{"input": "small 0", "output": "y"}, {"input": "small 1", "output": answer}]
+        write_jsonl(f"{name}.jsonl", rows)
+    models = ", ".join(f"{{name: {n}, predictions: {{match: {n}.jsonl}}}}" for n in answers)
+    Path("own.yaml").write_text(
+        f"models: [{models}]\nbenchmarks: [{{bench: match, data: small.jsonl}}]"
+    )
+    notes = cli("suite", "own.yaml", "--out", "table", "--json").json["notes"]
+    assert notes == ["early on match: 1 answer is empty, as nothing follows the thinking: 2"]
+    assert cli("replay", "table").status == 0
+    shown = cli("show", "table", "--worst", "2").out
+    assert "thinking that no output follows:\n    Is it y, or" in shown and "It is." not in shown
+
+
 def test_existing_predictions_and_a_server_that_gets_no_key(cli, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "secret")
     other = Server()

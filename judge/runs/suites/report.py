@@ -1,6 +1,7 @@
 """`suite.json`: each model's results, by benchmark, by template and by skill."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -17,6 +18,9 @@ from judge.runs.suites.schema import Entry
 from judge.runs.suites.skills import Breakdown, per_question
 from judge.stats.sampling import mean_over_datasets
 from judge.types import Measure, Metric
+
+_UNFINISHED_ANSWERS = re.compile("nothing follows the thinking|cut off at the token limit")
+"""A run's notes that the table repeats: a gain may be only that the other model ran out of room."""
 
 
 def report(plan: Plan, folder: Path, compare: Compare) -> Json:
@@ -155,6 +159,9 @@ def _notes(plan: Plan) -> list[str]:
                 f"{cell.run.failed:,} of {counted(cell.run.rows, 'row')} failed ({causes})"
             )
         notes += [f"* {cell.title}: {'; '.join(parts)}"] if parts else []
+        if cell.run and not made:  # those that the suite generated are counted by model, below
+            unfinished = filter(_UNFINISHED_ANSWERS.search, cell.run.summary["notes"])
+            notes += [f"{cell.title}: {note}" for note in unfinished]
     for model in plan.suite.models:
         own = [cell.generation for cell in plan.cells if cell.model is model and cell.generation]
         if cut := sum(made.cut_off for made in own):
