@@ -320,7 +320,9 @@ class Judge:
         _refuse_unknown(arguments, report.AlignArguments)
         async with self._analysing() as caller:
             self._announce_default(caller)
-            return await report.align(source, arguments, self._settings, caller, on_progress)
+            return await report.align(
+                source, arguments, self._settings, caller, on_progress, judge_named=self._named
+            )
 
     async def estimate_alignment(
         self, source: Source, **arguments: "Unpack[AlignArguments]"
@@ -330,7 +332,9 @@ class Judge:
 
         _refuse_unknown(arguments, report.AlignArguments)
         caller = Caller(await self._open())
-        return await report.estimate_alignment(source, arguments, self._settings, caller)
+        return await report.estimate_alignment(
+            source, arguments, self._settings, caller, judge_named=self._named
+        )
 
     @asynccontextmanager
     async def _analysing(self) -> AsyncIterator[Caller]:

@@ -218,6 +218,19 @@ def test_bad_input_costs_nothing(cli, server, labels, flags, message):
     assert not server.calls
 
 
+def test_a_run_is_not_fitted_to_a_default_judge_that_did_not_score_it(cli, server, monkeypatch):
+    write(marked(MARKS), MARKS)
+    server.reply = generous
+    scored_by = cli("score", "preds.jsonl", "--out", "run", "--json").json["judge"]
+    monkeypatch.delenv("JUDGE_JUDGE")
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    align, calls = ("align", "run", *ALIGN[2:]), len(server.calls)
+    for flags in ((), ("--dry-run",)):
+        assert f"the run was judged by {scored_by}" in cli(*align, *flags, status=2).err
+    assert cli(*align, "--judge", scored_by, "--json").json["judge"] == scored_by
+    assert len(server.calls) == calls
+
+
 def test_answers_to_one_question_stay_on_one_side(cli, server):
     server.reply = generous
     write([row | {"input": f"q{row['id'] % 20}"} for row in marked(MARKS)], MARKS)

@@ -26,6 +26,7 @@ from judge.rubrics.schema import Aligned, Rubric
 from judge.rubrics.writing import rubric_toml
 from judge.runs.estimate import CallCounter, Estimate, estimate_of
 from judge.runs.execute import OnProgress
+from judge.scorers.base import JUDGE
 from judge.settings import Settings
 from judge.types import PathLike
 
@@ -68,10 +69,12 @@ async def align(
     settings: Settings,
     caller: Caller,
     on_progress: OnProgress | None = None,
+    *,
+    judge_named: bool,
 ) -> Json:
     """Of one rubric, its report. Of several checks, their reports under `checks`."""
     datasets, paths = await asyncio.to_thread(_prepare, source, arguments, settings)
-    fitted = await _fit_all(datasets, arguments, settings, caller, on_progress)
+    fitted = await _fit_all(datasets, arguments, settings, caller, on_progress, judge_named)
     reports = {}
     for dataset, path, (rubric, report) in zip(datasets, paths, fitted, strict=True):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -82,11 +85,16 @@ async def align(
 
 
 async def estimate_alignment(
-    source: Source, arguments: AlignArguments, settings: Settings, caller: Caller
+    source: Source,
+    arguments: AlignArguments,
+    settings: Settings,
+    caller: Caller,
+    *,
+    judge_named: bool,
 ) -> Estimate:
     datasets, _ = await asyncio.to_thread(_prepare, source, arguments, settings)
     counter = CallCounter(caller)
-    await _fit_all(datasets, arguments, settings, counter.caller, None)
+    await _fit_all(datasets, arguments, settings, counter.caller, None, judge_named)
     rows = {row.sample.id for each in datasets for row in (*each.learning, *each.held_out)}
     found = await estimate_of(counter, len(rows))
     if not found.calls:
@@ -138,9 +146,18 @@ async def _fit_all(
     settings: Settings,
     caller: Caller,
     on_progress: OnProgress | None,
+    judge_named: bool,
 ) -> list[tuple[Rubric, Json]]:
     """Every judge is pinned before any is asked, so that a wrong setting costs nothing."""
     pinned = [await Calls.pinned(each.spec, settings, caller, on_progress) for each in datasets]
+    for dataset, calls in zip(datasets, pinned, strict=True):
+        # A folder may be someone else's, so it does not choose which model is loaded or paid.
+        recorded = dataset.spec.method.pins.get(JUDGE)
+        if recorded and recorded.spec != calls.judge and not judge_named:
+            raise UsageError(
+                f"the run was judged by {recorded.spec}, and the default judge is {calls.judge}. "
+                f"Say with --judge which one the rubric is to be fitted to"
+            )
     methods = arguments.get("methods") or METHODS
     return [await _fit(*pair, methods) for pair in zip(datasets, pinned, strict=True)]
 
