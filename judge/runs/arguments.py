@@ -15,6 +15,7 @@ from judge.calls.caller import Caller
 from judge.calls.gateway import Gateway
 from judge.errors import RunStopped
 from judge.inputs.rows import Source
+from judge.inputs.sample_lines import read_samples
 from judge.jsontext import Json
 from judge.runs.app import App, rereadable
 from judge.runs.app_journal import AppJournal
@@ -25,7 +26,6 @@ from judge.runs.history import git_state
 from judge.runs.manifest import Manifest
 from judge.runs.options.registry import option_flags, task_of
 from judge.runs.plan import plan
-from judge.runs.sample_writer import read_samples
 from judge.settings import Settings
 from judge.types import PathLike
 from judge.user_code.importing import Importer

@@ -10,11 +10,11 @@ from judge.calls.batch_runner import BatchRunner
 from judge.calls.caller import Caller, DeferringCaller
 from judge.calls.scheduler import Scheduler
 from judge.errors import UsageError
+from judge.inputs.sample_lines import read_samples
 from judge.runs.manifest import Manifest
 from judge.runs.options.registry import task_of
 from judge.runs.pipeline import walk
 from judge.runs.resuming import lost_before, times_tried
-from judge.runs.sample_writer import read_samples
 from judge.scorers.base import JUDGE, together
 from judge.types import Request
 

@@ -13,12 +13,12 @@ from judge.backends.base import Backend
 from judge.calls.caller import Caller, DeferringCaller
 from judge.calls.prompt_cache import PromptCache
 from judge.calls.tokens import counter_for
+from judge.inputs.sample_lines import read_samples
 from judge.jsontext import Json, rounded
 from judge.runs.batch import check_batchable
 from judge.runs.manifest import Manifest
 from judge.runs.options.registry import task_of
 from judge.runs.pipeline import walk
-from judge.runs.sample_writer import read_samples
 from judge.types import Request
 
 TYPICAL_REPLY = 200

@@ -13,9 +13,9 @@ from typing import IO, Any
 
 from judge import jsontext
 from judge.benchmarks.base import Job
+from judge.inputs.sample_lines import read_samples
 from judge.jsontext import Json
 from judge.runs.manifest import Manifest
-from judge.runs.sample_writer import read_samples
 from judge.scorers.base import ScorerSpec, together
 from judge.scorers.check import YES
 from judge.scorers.function import ARGUMENTS, PYTHON, stored_result

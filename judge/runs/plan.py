@@ -11,6 +11,7 @@ from judge.benchmarks.row_validator import pass_mark_notes
 from judge.calls.caller import Caller
 from judge.inputs.columns import CLUSTER
 from judge.inputs.rows import source_stem
+from judge.inputs.sample_lines import read_samples
 from judge.rubrics.presets import preset_of
 from judge.runs.chance import chance_notes
 from judge.runs.clusters import ClusterFinder, with_clusters
@@ -19,7 +20,7 @@ from judge.runs.manifest import Manifest
 from judge.runs.options.base import Planning
 from judge.runs.options.registry import run_options, task_of
 from judge.runs.pins import choose_method, for_judge
-from judge.runs.sample_writer import SampleWriter, read_samples
+from judge.runs.sample_writer import SampleWriter
 from judge.scorers.base import Method, ScorerSpec
 from judge.settings import Settings
 from judge.types import Sample

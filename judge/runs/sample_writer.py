@@ -4,13 +4,14 @@ import hashlib
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import IO, Any
 
 from judge import jsontext
 from judge.errors import InputError, counted, some
 from judge.inputs.columns import label, look_up
+from judge.inputs.sample_lines import read_samples
 from judge.inputs.text import MAX_ROW_CHARS
 from judge.runs.diagnostics.detector import DiagnosticsDetector, family_of
 from judge.types import NOT_GENERATED, Sample
@@ -147,12 +148,6 @@ def _without_volatile(sample: Sample, timed: bool) -> bytes | None:
         return None
     metadata = {name: cell for name, cell in sample.metadata.items() if name not in _VOLATILE}
     return jsontext.line(replace(sample, metadata=metadata).to_json())
-
-
-def read_samples(file: IO[bytes]) -> Iterator[Sample]:
-    file.seek(0)
-    for line in file:
-        yield Sample.from_json(jsontext.parsed(line))
 
 
 def write_clusters(file: IO[bytes], clusters: Mapping[str, str]) -> str:

@@ -1,12 +1,11 @@
 """Which of a run's rows are scored, and in what order."""
 
-import json
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import IO
 
+from judge.inputs.sample_lines import read_samples, sample_on
 from judge.runs.manifest import Manifest
 from judge.runs.run import Summary
-from judge.runs.sample_writer import read_samples
 from judge.scorers.base import Scorer
 from judge.types import Result, Sample
 
@@ -45,9 +44,9 @@ class Schedule:
         """Each sample, with where its line starts."""
         at = self._samples.seek(0)
         for line in self._samples:
-            yield at, Sample.from_json(json.loads(line))
+            yield at, sample_on(line)
             at += len(line)
 
     def _sample_at(self, at: int) -> Sample:
         self._samples.seek(at)
-        return Sample.from_json(json.loads(self._samples.readline()))
+        return sample_on(self._samples.readline())

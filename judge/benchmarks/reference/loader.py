@@ -1,6 +1,5 @@
 """From predictions and data to samples: one for each output, with its question."""
 
-import json
 import logging
 import tempfile
 from collections import Counter
@@ -21,6 +20,7 @@ from judge.errors import InputError, counted, some
 from judge.inputs.columns import Columns, label
 from judge.inputs.join import QUESTIONS, Ambiguous, ContentHash, Join, text_of
 from judge.inputs.rows import source_name
+from judge.inputs.sample_lines import read_samples
 from judge.inputs.traits import VARIANT_OF, cells_of
 from judge.jsontext import Json
 from judge.types import NOT_GENERATED, Sample
@@ -112,9 +112,7 @@ class Loader:
                 spool.write(jsontext.line(sample.to_json() | {"origin": sample.origin}))
             counts = [len(group.numbers) for group in self._groups.values()] or [1]
             loaded = Loaded(samples=min(counts), most_samples=max(counts))
-            spool.seek(0)
-            samples = (Sample.from_json(json.loads(line)) for line in spool)
-            for sample in self._numbered(spool) if max(counts) > 1 else samples:
+            for sample in self._numbered(spool) if max(counts) > 1 else read_samples(spool):
                 add(self._clustered(sample))
         self._finish(loaded, add)
         return loaded
@@ -223,16 +221,13 @@ class Loader:
         group.numbers.append(number)
 
     def _numbered(self, spool: IO[bytes]) -> Iterator[Sample]:
-        for line in spool:
-            sample = Sample.from_json(json.loads(line))
+        for sample in read_samples(spool):
             group = self._groups[sample.id]
             group.votes.append(self._dataset.vote(sample))
             group.rewards.append(reward_of(sample))
         picks = {id_: group.picks() for id_, group in self._groups.items()}
         seen: Counter[str] = Counter()
-        spool.seek(0)
-        for line in spool:
-            sample = Sample.from_json(json.loads(line))
+        for sample in read_samples(spool):
             index = seen[sample.id]
             seen[sample.id] += 1
             sample.metadata[PICKED] = [way for way, at in picks[sample.id].items() if at == index]

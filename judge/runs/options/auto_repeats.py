@@ -13,12 +13,12 @@ from judge.benchmarks.registry import benchmark_for
 from judge.calls.caller import Caller
 from judge.errors import UsageError
 from judge.files import SpillStore
+from judge.inputs.sample_lines import read_samples
 from judge.metrics.mean import Mean
 from judge.runs.diagnostics.detector import PREFIXES
 from judge.runs.manifest import Manifest
 from judge.runs.options.base import Planning, RunOption
 from judge.runs.row_scores import input_key
-from judge.runs.sample_writer import read_samples
 from judge.runs.schedule import Keep, Schedule, ScoreRows
 from judge.runs.task import Task, scorer_task
 from judge.scorers.base import Scorer, ScorerSpec

@@ -7,12 +7,12 @@ from judge.backends.registry import parse_spec
 from judge.calls.caller import Caller, DeferringCaller
 from judge.calls.gateway import Gateway
 from judge.errors import UsageError
+from judge.inputs.sample_lines import read_samples
 from judge.runs.arguments import planned
 from judge.runs.batch import check_batchable, in_batches
 from judge.runs.generation.answerer import Answerer
 from judge.runs.options.registry import task_of
 from judge.runs.pipeline import walk
-from judge.runs.sample_writer import read_samples
 from judge.runs.suites.plan import Cell, Plan
 from judge.settings import Settings
 
