@@ -16,6 +16,9 @@ from judge.inputs.text import MAX_ROW_CHARS
 from judge.runs.diagnostics.detector import DiagnosticsDetector, family_of
 from judge.types import NOT_GENERATED, Sample
 
+ONLY_THINKING = "nothing follows the thinking"
+"""Part of a note, by which a suite finds it."""
+
 _MARKER = re.compile(r"\[\[ ?(\d{1,3}(\.\d+)?|[ABC]|[AB][<>=]{1,2}[AB]) ?\]\]")
 _SAME_ANSWER_FROM = 5
 _MISSING = object()
@@ -111,7 +114,7 @@ class SampleWriter:
             notes.append(f"thinking was left out of the answers in {count} (--thinking strip)")
         if ids := self._only_thought:
             count = counted(len(ids), "answer is", "answers are")
-            notes.append(f"{count} empty, as nothing follows the thinking: {some(ids)}")
+            notes.append(f"{count} empty, as {ONLY_THINKING}: {some(ids)}")
         if self._user_last:
             count = counted(self._user_last, "conversation ends", "conversations end")
             notes.append(f"{count} with the user, so the answer is the one before")

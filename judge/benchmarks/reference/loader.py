@@ -27,6 +27,8 @@ from judge.types import NOT_GENERATED, Sample
 
 log = logging.getLogger(__name__)
 
+CUT_OFF = "cut off at the token limit"
+"""Part of a note, by which a suite finds it."""
 PICKED = "picked_by"
 UNANSWERED = "unanswered"
 
@@ -242,7 +244,7 @@ class Loader:
         loaded.digest = self._own.hexdigest()
         if self._cut_off:
             count = counted(len(self._cut_off), "answer was", "answers were")
-            notes.append(f"{count} cut off at the token limit: {some(self._cut_off)}")
+            notes.append(f"{count} {CUT_OFF}: {some(self._cut_off)}")
         if data is None:
             return
         # Ids that count from 0 may pass unseen in a part of the data, never in the whole.

@@ -7,10 +7,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from judge.benchmarks.reference.loader import CUT_OFF
 from judge.errors import UsageError, counted, unknown
 from judge.jsontext import Json, rounded
 from judge.runs.diagnostics.detector import EVERY_DIAGNOSTIC, measures_of
 from judge.runs.run import Run
+from judge.runs.sample_writer import ONLY_THINKING
 from judge.runs.suites.folder import REPORT_FORMAT
 from judge.runs.suites.gains import Compare, gains_of
 from judge.runs.suites.plan import Cell, Plan
@@ -19,7 +21,7 @@ from judge.runs.suites.skills import Breakdown, per_question
 from judge.stats.sampling import mean_over_datasets
 from judge.types import Measure, Metric
 
-_UNFINISHED_ANSWERS = re.compile("nothing follows the thinking|cut off at the token limit")
+_UNFINISHED_ANSWERS = re.compile(f"{ONLY_THINKING}|{CUT_OFF}")
 """A run's notes that the table repeats: a gain may be only that the other model ran out of room."""
 
 
